@@ -1,0 +1,74 @@
+"""Drops the samples in front of a real Airflow, and shows what became of them: `make demo`."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from typing import Any
+from urllib.parse import quote
+
+from lakegate.airflow.local import LocalAirflow, running_airflow
+from lakegate.errors import LakegateError
+from lakegate.project import Project
+
+FEEDS = ("orders", "uriage")
+SUMMARY = "summarize_daily_summary"
+
+
+def main() -> None:
+    project = Project.find()
+    home = project.root / ".lakegate" / "demo"  # its own, so that samples never mix with real tables
+    shutil.rmtree(home, ignore_errors=True)
+    os.environ.update(LAKEGATE_HOME=str(home), LAKEGATE_ENV="local")
+
+    print("Starting Airflow on 127.0.0.1.", flush=True)
+    with running_airflow(project, home) as airflow:
+        shutil.copytree(project.root / "include" / "samples", home / "landing")
+        print(f"Dropped the samples in {home / 'landing'}. Waiting for the DAGs.", flush=True)
+        # Orders load on arrival, and their table wakes the summary. Uriage would wait for 07:00 in Tokyo.
+        airflow.wait_for("load_uriage", lambda: airflow.api("/api/v2/dags/load_uriage/dagRuns", {"logical_date": None}))
+        for dag_id in (*(f"load_{feed}" for feed in FEEDS), SUMMARY):
+            _show_run(airflow, dag_id)
+
+    for feed in FEEDS:
+        _lakegate("files", feed)
+        for delivery in json.loads(_lakegate("files", feed, "--json", show=False))["deliveries"]:
+            if delivery["outcome"] == "held":
+                _lakegate("why", feed, delivery["id"])
+    _lakegate("query", "SELECT * FROM analytics.daily_summary ORDER BY order_date")
+    print("\nNotifications")
+    for line in (home / "notifications.jsonl").read_text(encoding="utf-8").splitlines():
+        notification = json.loads(line)
+        print(f"  {notification['subject']}: {notification.get('path') or notification['message']}")
+    print(f"\nTo look around: LAKEGATE_HOME={os.path.relpath(home)} .venv/bin/lakegate files orders")
+
+
+def _show_run(airflow: LocalAirflow, dag_id: str) -> None:
+    def ended() -> dict[str, Any] | None:
+        runs = (run for run in airflow.runs(dag_id) if run["run_type"] != "scheduled")
+        return next((run for run in runs if run["state"] in ("success", "failed")), None)
+
+    run = airflow.wait_for(dag_id, ended)
+    tasks = airflow.api(f"/api/v2/dags/{dag_id}/dagRuns/{quote(run['dag_run_id'])}/taskInstances?order_by=end_date")
+    states = {task["task_id"]: task["state"] for task in tasks["task_instances"]}
+    failed = [task for task, state in states.items() if state not in ("success", "skipped")]
+    if failed not in ([], ["finish"]):
+        raise LakegateError(f"in {dag_id}, {failed[0]} failed. The logs are in {airflow.folder / 'logs'}")
+    print(f"\n{dag_id} ({run['run_type']}): {run['state']}" + ", as a run does when it holds a file" * bool(failed))
+    print("  " + " → ".join(task for task, state in states.items() if state != "skipped"), flush=True)
+
+
+def _lakegate(*arguments: str, show: bool = True) -> str:
+    output = subprocess.check_output([sys.executable, "-m", "lakegate", *arguments], encoding="utf-8")
+    if show:
+        print(f"\n$ {shlex.join(['lakegate', *arguments])}\n{output}", end="")
+    return output
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except LakegateError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,144 @@
+"""Runs Airflow on this machine, on 127.0.0.1 only and without Docker: `make up`."""
+
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lakegate.errors import LakegateError
+from lakegate.project import Project
+
+Result = TypeVar("Result")
+
+USER = "admin"
+_AIRFLOW = (sys.executable, "-m", "airflow")
+
+
+@dataclass
+class LocalAirflow:
+    url: str
+    password: str
+    folder: Path
+    services: dict[str, subprocess.Popen[bytes]] = field(default_factory=dict)
+    token: str = ""
+
+    def api(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        """GETs the path, or POSTs the body to it."""
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
+        request = urllib.request.Request(self.url + path, json.dumps(body).encode() if body else None, headers)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=30) as response:
+            return json.load(response)
+
+    def runs(self, dag_id: str) -> list[dict[str, Any]]:
+        return list(self.api(f"/api/v2/dags/{dag_id}/dagRuns?order_by=id")["dag_runs"])
+
+    def wait_for(self, what: str, condition: Callable[[], Result | None], seconds: float = 150) -> Result:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            for name, process in self.services.items():
+                if process.poll() is not None:
+                    raise LakegateError(f"Airflow's {name} stopped. See {self.folder / f'{name}.log'}")
+            with suppress(OSError):  # the server is not up yet, or has not parsed the DAG
+                if result := condition():
+                    return result
+            time.sleep(0.5)
+        raise LakegateError(f"gave up waiting for {what}. The logs are in {self.folder}")
+
+
+def airflow_settings(project: Project, home: Path) -> dict[str, str]:
+    """The process environment for an Airflow of lakegate's own, which touches no other that the user has set up."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")} | {
+        "LAKEGATE_PROJECT": str(project.root),
+        "LAKEGATE_HOME": str(home),
+        "AIRFLOW_HOME": str(home / "airflow"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(project.root / "dags"),
+        "AIRFLOW__CORE__PLUGINS_FOLDER": str(project.root / "plugins"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
+        "AIRFLOW__CORE__PARALLELISM": "3",
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home / 'airflow' / 'airflow.db'}?timeout=60",
+    }
+
+
+@contextmanager
+def running_airflow(project: Project, home: Path, port: int = 0) -> Iterator[LocalAirflow]:
+    """Starts the four services, and stops them and their children afterwards. Port 0 takes a free one."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            raise LakegateError(f"port {port} is in use. Choose another: make up PORT=8081") from None
+        port = probe.getsockname()[1]
+    airflow = LocalAirflow(f"http://127.0.0.1:{port}", secrets.token_urlsafe(12), home / "airflow")
+    airflow.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    passwords = airflow.folder / "passwords.json"
+    passwords.write_text(json.dumps({USER: airflow.password}))
+    settings = airflow_settings(project, home) | {
+        "AIRFLOW__API__BASE_URL": airflow.url,
+        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{airflow.url}/execution/",
+        "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(32),
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
+        "no_proxy": "127.0.0.1",
+    }
+    migration = subprocess.run([*_AIRFLOW, "db", "migrate"], env=settings, capture_output=True, text=True)
+    if migration.returncode:
+        raise LakegateError(f"Airflow could not set up its database:\n{migration.stdout}{migration.stderr}")
+
+    commands = {
+        "api-server": ["--host", "127.0.0.1", "--port", str(port)],
+        "dag-processor": [],
+        # Their log servers would listen on every interface.
+        "scheduler": ["--skip-serve-logs"],
+        "triggerer": ["--skip-serve-logs"],
+    }
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` stops the services as Ctrl-C does
+    with ExitStack() as stack:
+        stack.callback(lambda: _stop(list(airflow.services.values())))
+        for name, arguments in commands.items():
+            log = stack.enter_context((airflow.folder / f"{name}.log").open("wb"))
+            airflow.services[name] = subprocess.Popen(
+                [*_AIRFLOW, name, *arguments], env=settings, stdout=log, stderr=log, start_new_session=True
+            )
+        login = {"username": USER, "password": airflow.password}
+        airflow.token = airflow.wait_for("Airflow to start", lambda: airflow.api("/auth/token", login)["access_token"])
+        yield airflow
+
+
+def _stop(services: list[subprocess.Popen[bytes]]) -> None:
+    """A scheduler can outlive SIGTERM. Loads are safe to kill."""
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        for process in services:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, how)
+        deadline = time.monotonic() + 8
+        for process in services:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(max(deadline - time.monotonic(), 0))
+
+
+def main() -> None:
+    project = Project.find()
+    try:
+        with suppress(KeyboardInterrupt), running_airflow(project, project.home, int(sys.argv[1])) as airflow:
+            print(f"Airflow is at {airflow.url}. Log in as {USER} with the password {airflow.password}")
+            print(f"Drop files under {project.environment.landing.location()}. Ctrl-C stops everything.", flush=True)
+            airflow.wait_for("Ctrl-C", lambda: None, float("inf"))
+    except LakegateError as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The model of a feed, read from its YAML file."""

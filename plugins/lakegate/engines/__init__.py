@@ -1,0 +1,1 @@
+"""Engines run SQL and write Parquet. They decide nothing."""

@@ -1,0 +1,79 @@
+"""Checks and casts a batch of text columns."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lakegate.engines.duckdb import Engine
+from lakegate.engines.plain import arrow_type, cast_plain
+from lakegate.findings import MAX_SAMPLES, Problem, Sample, excerpt
+from lakegate.formats.batch import LINE, ROW
+from lakegate.values.column import ColumnCheck, column_query
+
+FILE = "#file"  # which of the batch's files a row is from, by position
+
+
+@dataclass
+class TypedBatch:
+    """A batch's typed columns, null where a cell has a fault, and what was found in each of its files."""
+
+    cells: pa.Table
+    values: dict[str, pa.Array] = field(default_factory=dict)
+    problems: dict[int, list[Problem]] = field(default_factory=lambda: defaultdict(list))
+    untyped: set[int] = field(default_factory=set)
+    conventions: set[tuple[int, str, str]] = field(default_factory=set)  # file, column, convention
+
+
+def type_batch(engine: Engine, cells: pa.Table, checks: dict[str, ColumnCheck], key: tuple[str, ...]) -> TypedBatch:
+    batch = TypedBatch(cells.combine_chunks())
+    for name, check in checks.items():
+        column = batch.cells[name].chunk(0)
+        plain = cast_plain(column, check)
+        batch.values[name] = plain if plain is not None else _check_with_sql(engine, batch, name, check, key)
+    return batch
+
+
+@cache
+def _rendered(check: ColumnCheck) -> str:
+    return column_query(check).sql("duckdb")
+
+
+def read_cells(engine: Engine, cells: pa.Array, check: ColumnCheck) -> pa.Table:
+    """The result of `column_query` for these cells."""
+    with engine.connection.cursor() as cursor:
+        cursor.register("cells", pa.table({"position": pa.arange(0, len(cells)), "cell": cells}))
+        return cursor.sql(_rendered(check)).to_arrow_table().combine_chunks()
+
+
+def _check_with_sql(engine: Engine, batch: TypedBatch, name: str, check: ColumnCheck, key: tuple[str, ...]) -> pa.Array:
+    # Dates, codes and prices repeat, so each distinct text is checked once.
+    encoded = pc.dictionary_encode(batch.cells[name].chunk(0), null_encoding="encode")
+    result = read_cells(engine, encoded.dictionary, check)
+
+    for output in result.column_names[1:]:
+        for message in pc.unique(result[output]).drop_null().to_pylist():
+            affected = pc.indices_nonzero(pc.equal(result[output], message).take(encoded.indices))
+            start = 0
+            # A file's rows are adjacent, and the counts come in the order of first appearance.
+            for tally in pc.value_counts(batch.cells[FILE].take(affected)).to_pylist():
+                file, count = tally["values"], tally["counts"]
+                if output == "convention":
+                    batch.conventions.add((file, name, message))
+                    continue
+                samples = _samples(batch.cells, affected.slice(start, min(count, MAX_SAMPLES)), name, key)
+                batch.problems[file].append(Problem(column=name, message=message, count=count, samples=samples))
+                if output == "fault":
+                    batch.untyped.add(file)
+                start += count
+    return result["value"].chunk(0).cast(arrow_type(check.type)).take(encoded.indices)
+
+
+def _samples(cells: pa.Table, positions: pa.Array, name: str, key: tuple[str, ...]) -> list[Sample]:
+    rows = cells.select(list({ROW, LINE, name, *key})).take(positions).to_pylist()
+    return [
+        Sample(row=row[ROW], line=row[LINE], value=excerpt(row[name]), key={part: excerpt(row[part]) for part in key})
+        for row in rows
+    ]

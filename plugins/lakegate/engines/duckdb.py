@@ -1,0 +1,105 @@
+"""A DuckDB session that stays inside its memory budget and never uses the network."""
+
+import glob
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lakegate import sql
+from lakegate.threads import WORKERS
+
+BATCH_ROWS = 65_536
+FIELD_ID = b"PARQUET:field_id"
+
+
+class Engine:
+    def __init__(self, memory_mb: int) -> None:
+        self.memory_mb = memory_mb
+        self._scratch = tempfile.TemporaryDirectory(prefix="lakegate-")
+        self._readable: list[str] = []
+        self.connection = duckdb.connect(
+            config={
+                # Python and the libraries take about 250 MB. Past its share DuckDB spills to disk.
+                "memory_limit": f"{max(128, (memory_mb - 250) * 2 // 3)}MB",
+                "temp_directory": str(Path(self._scratch.name, "spill")),
+                "threads": max(1, min(WORKERS, memory_mb // 200)),
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self.connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.connection.close()
+        self._scratch.cleanup()
+
+    def add_files(self, name: str, paths: Sequence[str], schema: pa.Schema) -> None:
+        """Makes Parquet files a view. `name` may have a namespace.
+
+        Where `schema` has field ids, columns are found by id, so files from before a rename still read right.
+        """
+        types = self.connection.from_arrow(schema.empty_table()).types
+        if not paths:
+            nulls = (f"CAST(NULL AS {kind}) AS {sql.name(f.name)}" for f, kind in zip(schema, types, strict=True))
+            rows = f"SELECT {', '.join(nulls)} WHERE FALSE"
+        else:
+            by_id = ", ".join(
+                f"{int(f.metadata[FIELD_ID])}: {{name: {sql.text(f.name)}, type: {sql.text(str(kind))}, "
+                "default_value: NULL}"
+                for f, kind in zip(schema, types, strict=True)
+                if f.metadata and FIELD_ID in f.metadata
+            )
+            patterns = [glob.escape(path) for path in paths]
+            options = "hive_partitioning = false" + (f", schema = MAP {{{by_id}}}" if by_id else "")
+            rows = f"SELECT {sql.names(schema.names)} FROM read_parquet([{sql.texts(patterns)}], {options})"
+            self._readable += [*paths, *patterns]
+        *namespace, _ = parts = [sql.name(part) for part in name.split(".")]
+        if namespace:
+            self.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {namespace[0]}")
+        self.connection.execute(f"CREATE OR REPLACE VIEW {'.'.join(parts)} AS {rows}")
+
+    def add_query(self, name: str, query: sql.Query) -> None:
+        self.connection.execute(f"CREATE OR REPLACE VIEW {sql.name(name)} AS {query.sql('duckdb')}")
+
+    def add_rows(self, name: str, columns: Mapping[str, Sequence[object]]) -> None:
+        self.connection.register(name, pa.table(columns))
+
+    def spool(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> str:
+        """Keeps rows in a Parquet file for as long as the session lasts."""
+        with tempfile.NamedTemporaryFile(dir=self._scratch.name, suffix=".parquet", delete=False) as file:
+            path = file.name
+        with pq.ParquetWriter(path, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch.cast(schema))
+        return path
+
+    def seal(self) -> None:
+        """From here on, SQL can read the views and no other file. Call it before running a user's SQL."""
+        self.connection.execute("SET allowed_paths = ?", [self._readable])
+        self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+    def stream(self, query: sql.Query | str) -> pa.RecordBatchReader:
+        """The rows of a query, or of a user's own DuckDB SQL."""
+        relation = self.connection.sql(query if isinstance(query, str) else query.sql("duckdb"))
+        # DuckDB sums whole numbers in 128 bits, which Arrow would hand on as decimals. Redshift and Athena give longs.
+        if "HUGEINT" in map(str, relation.types):
+            relation = relation.project(
+                ", ".join(
+                    (f"CAST(#{i} AS BIGINT)" if str(kind) == "HUGEINT" else f"#{i}") + f" AS {sql.name(name)}"
+                    for i, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+                )
+            )
+        return relation.to_arrow_reader(BATCH_ROWS)
+
+    def rows(self, query: sql.Query) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.stream(query).read_all().to_pylist()
+        return rows

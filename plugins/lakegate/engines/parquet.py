@@ -1,0 +1,145 @@
+"""Writes a stream of typed rows as Parquet, one partition a file, in bounded memory.
+
+Arrow's writer is used since DuckDB's partitioned COPY takes three times the CPU.
+"""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lakegate.findings import Record
+from lakegate.services.storage import Folder
+from lakegate.threads import WORKERS
+
+TARGET_FILE_BYTES = 256 << 20
+MAX_OPEN_FILES = 200  # macOS lets a process have 256
+
+PartitionKey = tuple[bool | int | str | None, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table wants its files: columns with their field ids, and the function behind each partition field."""
+
+    schema: pa.Schema
+    partitions: Sequence[tuple[str, Callable[[pa.Array], pa.Array]]] = ()
+
+
+class ParquetFile(Record):
+    key: str
+    rows: int
+    partition: PartitionKey
+    deliveries: list[str]
+
+
+class _OpenFile:
+    def __init__(self, folder: Folder, schema: pa.Schema, partition: PartitionKey) -> None:
+        self.key = f"{uuid.uuid4().hex}.parquet"
+        self.path = Path(folder.location(self.key))
+        self.partition = partition
+        self.rows = 0
+        self.deliveries: set[str] = set()
+        self.writer = pq.ParquetWriter(
+            self.path,
+            schema,
+            compression="zstd",
+            store_decimal_as_integer=True,  # as Iceberg specifies
+            store_schema=False,
+            dictionary_pagesize_limit=32 << 10,  # gives up early on columns of mostly distinct values
+        )
+
+    def write(self, rows: pa.Table) -> None:
+        self.writer.write_table(rows)
+        self.rows += len(rows)
+        if "delivery_id" in rows.column_names:
+            self.deliveries.update(pc.unique(rows["delivery_id"]).drop_null().to_pylist())
+
+    def close(self) -> ParquetFile:
+        self.writer.close()
+        return ParquetFile(key=self.key, rows=self.rows, partition=self.partition, deliveries=sorted(self.deliveries))
+
+
+def write_parquet(tables: Iterable[pa.Table], layout: Layout, folder: Folder, memory_mb: int) -> list[ParquetFile]:
+    """One buffer of rows is written by other threads while the next one fills."""
+    folder.root.mkdir(parents=True, exist_ok=True)
+    finished: list[ParquetFile] = []
+    open_files: dict[PartitionKey, _OpenFile] = {}
+    writing: list[Future[None]] = []
+
+    def wait() -> None:
+        while writing:
+            writing.pop().result()
+
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for buffer in gather(tables, size=(memory_mb << 20) // 20):
+            parts = _split(buffer.select(layout.schema.names).cast(layout.schema), layout)
+            wait()
+            # Partitions with an open file go first, so that making room never closes a file that is about to be used.
+            for partition in sorted(parts, key=lambda partition: partition not in open_files):
+                file = open_files.pop(partition, None)
+                if file and file.path.stat().st_size > TARGET_FILE_BYTES:
+                    finished.append(file.close())
+                    file = None
+                if len(open_files) >= MAX_OPEN_FILES:
+                    wait()
+                    finished.append(open_files.pop(next(iter(open_files))).close())
+                open_files[partition] = file or _OpenFile(folder, layout.schema, partition)
+                writing.append(pool.submit(open_files[partition].write, parts[partition]))
+        wait()
+    return finished + [file.close() for file in open_files.values()]
+
+
+def gather(tables: Iterable[pa.Table], size: int, rows: int | None = None) -> Iterable[pa.Table]:
+    """Joins tables, without copying, until they reach `size` bytes or `rows` rows. None that it gives is empty."""
+    waiting: list[pa.Table] = []
+    held_bytes = held_rows = 0
+    for table in tables:
+        waiting.append(table)
+        held_bytes += table.get_total_buffer_size()
+        held_rows += len(table)
+        if held_bytes >= size or (rows and held_rows >= rows):
+            if held_rows:
+                yield pa.concat_tables(waiting)
+            waiting, held_bytes, held_rows = [], 0, 0
+    if held_rows:
+        yield pa.concat_tables(waiting)
+
+
+def _split(table: pa.Table, layout: Layout) -> dict[PartitionKey, pa.Table]:
+    if not layout.partitions:
+        return {(): table}
+    keys = [_as_stored(transform(table[column].combine_chunks())) for column, transform in layout.partitions]
+    codes = None
+    for key in keys:
+        encoded = pc.dictionary_encode(key, null_encoding="encode")
+        if codes is not None:
+            pairs = pc.add(pc.multiply(codes.cast(pa.int64()), len(encoded.dictionary)), encoded.indices)
+            encoded = pc.dictionary_encode(pairs)
+        codes = encoded.indices
+
+    # Rows mostly arrive in long runs of one partition, and those are sliced where they lie.
+    ends = pc.run_end_encode(codes).run_ends
+    if len(ends) > len(table) // 1000 + 1:
+        order = pc.sort_indices(codes)
+        table, keys = table.take(order), [key.take(order) for key in keys]
+        ends = pc.run_end_encode(codes.take(order)).run_ends
+    runs = defaultdict(list)
+    start = 0
+    for end in ends.to_pylist():
+        runs[tuple(key[start].as_py() for key in keys)].append(table.slice(start, end - start))
+        start = end
+    return {partition: pa.concat_tables(slices) for partition, slices in runs.items()}
+
+
+def _as_stored(key: pa.Array) -> pa.Array:
+    """Iceberg stores a partition's date as days, and its timestamp as microseconds."""
+    if pa.types.is_date(key.type):
+        return key.cast(pa.int32())
+    return key.cast(pa.int64()) if pa.types.is_timestamp(key.type) else key

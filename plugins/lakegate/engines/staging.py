@@ -1,0 +1,142 @@
+"""One pass over a batch of files: read, check, cast and write typed Parquet.
+
+Small files share batches, so that the cost of a load follows its bytes and not its number of files.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lakegate.contract.model import Contract
+from lakegate.engines.cells import FILE, TypedBatch, type_batch
+from lakegate.engines.duckdb import Engine
+from lakegate.engines.parquet import Layout, ParquetFile, gather, write_parquet
+from lakegate.findings import MAX_SAMPLES, Findings, Problem
+from lakegate.formats.batch import LINE, ROW
+from lakegate.formats.csv import read_csv
+from lakegate.services.storage import Folder
+from lakegate.threads import map_ahead
+from lakegate.values.column import ColumnCheck, checks_after_seeing, column_checks
+
+# Lists each row at which `line - source_row` changes: a few rows, from which any row's line follows.
+LINES_FILE = "lines.parquet"
+LINES_SCHEMA = pa.schema([("delivery_id", pa.string()), ("source_row", pa.int64()), ("line", pa.int64())])
+
+
+@dataclass(frozen=True)
+class Input:
+    id: str
+    path: str
+    open: Callable[[], BinaryIO]
+
+
+@dataclass
+class _Tally:
+    """What has been found in one file so far. It stays small however many rows are wrong."""
+
+    rows: int = 0
+    typed: bool = True
+    missing: Sequence[str] = ()
+    problems: dict[tuple[str | None, str], Problem] = field(default_factory=dict)
+    conventions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    def add(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            kind = (problem.column, problem.message)
+            if earlier := self.problems.get(kind):
+                samples = (earlier.samples + problem.samples)[:MAX_SAMPLES]
+                problem = earlier.model_copy(update={"count": earlier.count + problem.count, "samples": samples})
+            self.problems[kind] = problem
+
+    def findings(self) -> Findings:
+        problems = sorted(self.problems.values(), key=lambda problem: problem.samples[0].line or 0)
+        return Findings(rows=self.rows, problems=problems, typed=self.typed)
+
+
+def stage_files(
+    engine: Engine,
+    contract: Contract,
+    inputs: Sequence[Input],
+    layout: Layout,
+    folder: Folder,
+    loaded_at: datetime,
+    advance: Callable[[int], None],
+) -> tuple[list[ParquetFile], dict[str, Findings]]:
+    """Rows of files with faults are written too, so that their keys and rules can be checked in the same run."""
+    checks = column_checks(contract)
+    tallies = [_Tally() for _ in inputs]
+    ids, paths = pa.array([file.id for file in inputs], pa.string()), pa.array([f.path for f in inputs], pa.string())
+
+    def with_lineage(batch: TypedBatch) -> pa.Table:
+        origin = batch.cells[FILE]
+        lineage = {
+            "source_file": paths.take(origin),
+            "source_row": batch.cells[ROW],
+            "delivery_id": ids.take(origin),
+            "loaded_at": pa.repeat(pa.scalar(loaded_at, pa.timestamp("us", "UTC")), len(origin)),
+        }
+        lines.write_table(_line_changes(batch.cells, ids))
+        return pa.table(batch.values | lineage)
+
+    folder.root.mkdir(parents=True, exist_ok=True)
+    with pq.ParquetWriter(folder.location(LINES_FILE), LINES_SCHEMA) as lines:
+        batches = _scan(engine, contract, inputs, checks, tallies, advance)
+        files = write_parquet(map(with_lineage, batches), layout, folder, engine.memory_mb)
+
+    # Whether 1.230 is safe to read depends on the rest of its file, so a file that may mix conventions is read twice.
+    for i, file in enumerate(inputs):
+        stricter = checks_after_seeing(checks, tallies[i].conventions) if tallies[i].conventions else checks
+        if stricter != checks:
+            tallies[i] = _Tally()
+            for _ in _scan(engine, contract, [file], stricter, [tallies[i]], lambda _: None):
+                pass
+    return files, {file.id: tally.findings() for file, tally in zip(inputs, tallies, strict=True)}
+
+
+def _scan(
+    engine: Engine,
+    contract: Contract,
+    inputs: Sequence[Input],
+    checks: dict[str, ColumnCheck],
+    tallies: list[_Tally],
+    advance: Callable[[int], None],
+) -> Iterator[TypedBatch]:
+    texts = gather(_read(contract, inputs, tallies, advance), size=(engine.memory_mb << 20) // 64, rows=50_000)
+    for batch in map_ahead(lambda cells: type_batch(engine, cells, checks, contract.key), texts):
+        for i, problems in batch.problems.items():
+            tallies[i].add(problem for problem in problems if problem.column not in tallies[i].missing)
+        for i in batch.untyped:
+            tallies[i].typed = False
+        for i, column, convention in batch.conventions:
+            tallies[i].conventions[column].add(convention)
+        yield batch
+
+
+def _read(
+    contract: Contract, inputs: Sequence[Input], tallies: list[_Tally], advance: Callable[[int], None]
+) -> Iterator[pa.Table]:
+    for i, (file, tally) in enumerate(zip(inputs, tallies, strict=True)):
+        with file.open() as stream:
+            position = 0
+            for batch in read_csv(stream, contract):
+                tally.rows += batch.rows
+                tally.typed &= batch.intact
+                tally.missing = batch.missing or tally.missing
+                tally.add(batch.problems)
+                advance(stream.tell() - position)
+                position = stream.tell()
+                if batch.cells is not None:
+                    yield batch.cells.append_column(FILE, pa.repeat(pa.scalar(i, pa.int32()), len(batch.cells)))
+
+
+def _line_changes(cells: pa.Table, ids: pa.Array) -> pa.Table:
+    origin, row, line = (cells[name].chunk(0) for name in (FILE, ROW, LINE))
+    steady = pc.and_(pc.equal(pc.pairwise_diff(origin), 0), pc.equal(pc.pairwise_diff(pc.subtract(line, row)), 0))
+    changes = pc.indices_nonzero(pc.invert(pc.fill_null(steady, False)))
+    return pa.table([ids.take(origin.take(changes)), row.take(changes), line.take(changes)], schema=LINES_SCHEMA)

@@ -1,0 +1,67 @@
+"""What checking a file finds: its problems, and the outcome of each rule."""
+
+import unicodedata
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+MAX_SAMPLES = 20
+MAX_VALUE_LENGTH = 200
+
+
+class Record(BaseModel):
+    """Plain, immutable data that can be stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class Sample(Record):
+    row: int | None = None  # counts data records from 1, as `source_row` does
+    line: int | None = None  # as an editor shows it
+    value: str | None = None
+    key: dict[str, str | None] = {}
+    note: str | None = None
+
+
+class Problem(Record):
+    column: str | None = None
+    message: str
+    count: int = 1
+    samples: list[Sample] = []
+    rule: str | None = None  # set when the problem is a failed rule
+
+
+class RuleResult(Record):
+    rule: str
+    result: Literal["PASS", "FAIL"]
+    metrics: dict[str, float] = {}
+    message: str | None = None
+
+
+class Findings(Record):
+    rows: int = 0
+    problems: list[Problem] = []
+    typed: bool = True  # False when a row or value could not be read, so that rules would judge the wrong data
+    rules: list[RuleResult] = []
+
+    @property
+    def score(self) -> float | None:
+        return sum(rule.result == "PASS" for rule in self.rules) / len(self.rules) if self.rules else None
+
+    def plus(self, problems: list[Problem]) -> "Findings":
+        return self.model_copy(update={"problems": self.problems + problems})
+
+
+def excerpt(value: object) -> str | None:
+    """A value as reports show it. A cell can be megabytes long; the quarantined original has all of it."""
+    if value is None:
+        return None
+    shown = str(value)
+    return shown if len(shown) <= MAX_VALUE_LENGTH else shown[:MAX_VALUE_LENGTH] + "…"
+
+
+def visible(text: str) -> str:
+    """Spells out control characters, so that a sender's text cannot forge a line or steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Zl", "Zp") else c for c in text)

@@ -1,0 +1,1 @@
+"""Readers: a file's bytes in, batches of text columns out."""

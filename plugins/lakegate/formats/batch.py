@@ -1,0 +1,42 @@
+"""What every reader hands over."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lakegate.findings import Problem
+
+# No contract can name a column like this.
+ROW, LINE = "#row", "#line"
+
+
+@dataclass(frozen=True)
+class TextBatch:
+    """Some records of a file.
+
+    `cells` has the contract's columns as text, with empty cells null, plus ROW and LINE. Records that could not be
+    split into columns are left out of it, but are counted in `rows` and described in `problems`.
+    """
+
+    cells: pa.Table | None = None
+    rows: int = 0
+    problems: Sequence[Problem] = ()
+    missing: Sequence[str] = ()  # columns that the file lacks, which are null in `cells` and need no second complaint
+    intact: bool = True  # False if `problems` leave some of the contract's cells unread
+
+
+def bytes_match(column: pa.Array | bytes, regex: str) -> bool:
+    """Searches all the text of a column at once, far faster than cell by cell. `regex` sees bytes."""
+    if isinstance(column, bytes):
+        content = pa.py_buffer(column)
+    else:
+        _, offsets, content = column.buffers()
+        bounds = memoryview(offsets).cast("i")
+        start, end = bounds[column.offset], bounds[column.offset + len(column)]
+        content = content.slice(start, end - start) if content else pa.py_buffer(b"")
+    ends = pa.array([0, content.size], pa.int32()).buffers()[1]
+    return bool(
+        pc.match_substring_regex(pa.Array.from_buffers(pa.binary(), 1, [None, ends, content]), regex)[0].as_py()
+    )

@@ -1,0 +1,115 @@
+"""Sends what the ledger says is due: quarantine copies, notifications and news of changed rows.
+
+Each has a cursor, the last ledger version that it has dealt with. A cursor moves only afterwards, so a crash
+repeats a message and never loses one.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from lakegate.findings import visible
+from lakegate.pipeline.feed import Feed
+from lakegate.pipeline.report import facts, headline, report
+from lakegate.services.notifications import Notification
+from lakegate.services.storage import Folder
+from lakegate.table.delivery import Delivery, Event, Outcome
+from lakegate.table.state import TableState
+
+MAX_PROBLEMS_IN_MESSAGE = 30
+
+
+@dataclass(frozen=True)
+class Cursor:
+    feed: Feed
+    state: TableState
+    name: str
+
+    @property
+    def _key(self) -> str:
+        # By the table's id: a table that is dropped and made again starts a new ledger.
+        return f"cursors/{self.state.table.metadata.table_uuid if self.state.table else None}/{self.name}"
+
+    @property
+    def position(self) -> int:
+        return int(self.feed.archive.read(self._key)) if self.feed.archive.info(self._key) else 0
+
+    def due(self) -> list[tuple[Delivery, Event]]:
+        position = self.position
+        changed = self.state.ledger.changed_since(position)
+        return [
+            (delivery, event) for delivery in changed for event in delivery.history if event.ledger_version > position
+        ]
+
+    def advance(self, version: int | None = None) -> None:
+        version = self.state.ledger.head.version if version is None else version
+        if version > self.position:
+            self.feed.archive.write(self._key, str(version).encode())
+
+
+def quarantine_due(feed: Feed, state: TableState) -> None:
+    cursor = Cursor(feed, state, "quarantined")
+    for delivery, event in cursor.due():
+        if event.outcome != Outcome.HELD:
+            continue
+        folder, held = quarantine_folder(feed, delivery), _as_of(delivery, event)
+        name = PurePosixPath(delivery.path).name.encode()[-200:].decode(errors="ignore")
+        name = f"original-{name}" if name.lower() in ("report.txt", "report.json") else name
+        feed.archive.copy(delivery.original, folder, name)
+        folder.write("report.txt", report(feed.name, held).encode())
+        folder.write(
+            "report.json", json.dumps({"feed": feed.name, **held.summary()}, ensure_ascii=False, indent=1).encode()
+        )
+    cursor.advance()
+
+
+def notify_due(feed: Feed, state: TableState) -> None:
+    quarantine_due(feed, state)  # an alert points to the report, so that comes first
+    cursor = Cursor(feed, state, "notified")
+    verdicts = [_as_of(delivery, event) for delivery, event in cursor.due() if event == delivery.history[0]]
+    feed.environment.notifier.send([_notification(feed, d) for d in verdicts if d.outcome != Outcome.DUPLICATE])
+    cursor.advance()
+
+
+def unannounced_loads(feed: Feed, state: TableState) -> list[Delivery]:
+    """The deliveries whose rows no asset event has told of yet, whoever loaded them."""
+    due = Cursor(feed, state, "announced").due()
+    return [delivery for delivery, event in due if event.outcome == Outcome.LOADED and delivery.findings.rows]
+
+
+def mark_announced(feed: Feed, version: int) -> None:
+    Cursor(feed, feed.read(), "announced").advance(version)
+
+
+def quarantine_folder(feed: Feed, delivery: Delivery) -> Folder:
+    return feed.environment.quarantine / feed.name / delivery.id
+
+
+def _as_of(delivery: Delivery, event: Event) -> Delivery:
+    return delivery.model_copy(update={"history": delivery.history[: delivery.history.index(event) + 1]})
+
+
+def _notification(feed: Feed, delivery: Delivery) -> Notification:
+    findings, contract = delivery.findings, feed.contract
+    subject = {Outcome.LOADED: "Data Quality Check PASSED", Outcome.HELD: "Data Quality Check FAILED"}
+    lines = [f"File: {delivery.path}", f"Table: {contract.table}", *facts(feed.name, delivery)]
+    lines += [
+        f"{label}: {text}" for label, text in (("About", contract.description), ("Owner", contract.owner)) if text
+    ]
+    if delivery.outcome == Outcome.HELD:
+        lines.append("The file was held, and none of its rows were loaded:")
+        lines += [f"- {headline(problem)}" for problem in findings.problems[:MAX_PROBLEMS_IN_MESSAGE]]
+        lines.append(f"Full report: {quarantine_folder(feed, delivery).location('report.txt')}")
+    return Notification(
+        subject.get(delivery.outcome, f"Delivery {delivery.outcome}"),
+        "\n".join(map(visible, lines)),
+        {
+            "feed": feed.name,
+            "delivery_id": delivery.id,
+            "path": delivery.path,
+            "outcome": delivery.outcome,
+            "rows": findings.rows,
+            "score": findings.score,
+            "failed_rules": [rule.rule for rule in findings.rules if rule.result != "PASS"],
+        },
+    )

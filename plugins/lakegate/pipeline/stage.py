@@ -1,0 +1,43 @@
+"""Checks the planned files against the contract, and writes their typed rows to the work area."""
+
+import uuid
+from functools import partial
+
+import pyarrow as pa
+
+from lakegate.engines.duckdb import Engine
+from lakegate.engines.plain import arrow_type
+from lakegate.engines.staging import LINES_FILE, LINES_SCHEMA, Input, stage_files
+from lakegate.pipeline.feed import Feed
+from lakegate.pipeline.keys import keys_are_distinct, repeated_keys
+from lakegate.pipeline.manifest import Manifest, Staged
+from lakegate.table.shape import wanted_columns
+
+
+def stage(feed: Feed, manifest: Manifest) -> Manifest:
+    if not manifest.arrivals:
+        return manifest
+    shape, key = feed.read().shape, feed.contract.key
+    folder = f"{manifest.batch}/rows/{uuid.uuid4().hex}"  # a retry never meets an earlier attempt's files
+    inputs = [Input(a.id, a.path, partial(feed.originals.open, a.original)) for a in manifest.arrivals]
+    advance = feed.progress("Checking", sum(arrival.size for arrival in manifest.arrivals))
+    with feed.engine() as engine:
+        files, findings = stage_files(
+            engine, feed.contract, inputs, shape.layout, feed.work / folder, manifest.started_at, advance
+        )
+        pa.default_memory_pool().release_unused()  # the key check needs that memory, through another allocator
+        staged = Staged(folder=folder, files=files, fingerprint=shape.fingerprint, keys_distinct=True)
+        add_staged(engine, feed, staged)
+        if key and not keys_are_distinct(engine, key):
+            staged = staged.model_copy(update={"keys_distinct": False})
+            for delivery, problem in repeated_keys(engine, key).items():
+                findings[delivery] = findings[delivery].plus([problem])
+    return manifest.model_copy(update={"staged": staged, "findings": findings})
+
+
+def add_staged(engine: Engine, feed: Feed, staged: Staged) -> None:
+    """Makes the views `staged`, the typed rows, and `lines`, where they stood in their files."""
+    folder = feed.work / staged.folder
+    columns = pa.schema([(column.name, arrow_type(column.type)) for column in wanted_columns(feed.contract)])
+    engine.add_files("staged", [folder.location(file.key) for file in staged.files], columns)
+    engine.add_files("lines", [folder.location(LINES_FILE)], LINES_SCHEMA)

@@ -1,0 +1,82 @@
+"""A project folder: its contracts, SQL files and environments."""
+
+import os
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+
+from lakegate.contract.model import Contract
+from lakegate.contract.yaml_file import YamlFile
+from lakegate.errors import SettingError, UsageError
+from lakegate.services.environment import Environment, EnvironmentSettings
+
+NAME = re.compile(r"\w[\w.-]*")  # what Airflow allows in a DAG id
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def find(cls, default: Path | None = None) -> "Project":
+        return cls(Path(os.environ.get("LAKEGATE_PROJECT") or default or ".").resolve())
+
+    @property
+    def home(self) -> Path:
+        return Path(os.environ.get("LAKEGATE_HOME") or self.root / ".lakegate").resolve()
+
+    @cached_property
+    def environment(self) -> Environment:
+        name = os.environ.get("LAKEGATE_ENV") or "local"
+        path = self.root / "include" / "environments" / f"{name}.yaml"
+        if path.is_file():
+            settings = YamlFile(path).read(EnvironmentSettings)
+        elif name == "local":
+            settings = EnvironmentSettings()
+        else:
+            raise UsageError(f"LAKEGATE_ENV is '{name}', but {path} does not exist")
+        return Environment(self.home if name == "local" else self.home / "environments" / name, settings)
+
+    def feeds(self) -> dict[str, Path]:
+        return self._named_files("include/feeds", ".yaml", ".yml")
+
+    def sql_files(self, folder: str) -> dict[str, Path]:
+        return self._named_files(f"sql/{folder}", ".sql")
+
+    def outline(self, feed: str) -> Contract:
+        """The contract without the checks that need an engine's libraries: enough to build its DAG."""
+        return self._contract_file(feed).read(Contract)
+
+    def contract(self, feed: str) -> Contract:
+        """The contract, with its rules and patterns known to compile."""
+        from lakegate.quality.rules import compile_rules
+        from lakegate.values.column import check_patterns
+
+        file = self._contract_file(feed)
+        contract = file.read(Contract)
+        try:
+            check_patterns(contract)
+            compile_rules(contract)
+        except SettingError as error:
+            raise UsageError(file.locate(error)) from None
+        return contract
+
+    def mistake(self, feed: str, message: str, *setting: str) -> UsageError:
+        """An error about one setting of a contract, with its file and line."""
+        return UsageError(self._contract_file(feed).locate(SettingError(message, *setting)))
+
+    def _contract_file(self, feed: str) -> YamlFile:
+        feeds = self.feeds()
+        if feed not in feeds:
+            nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(feed, feeds, 1))
+            hint = nearest if feeds else " Run lakegate in a project folder, or set LAKEGATE_PROJECT."
+            raise UsageError(f"there is no feed '{feed}' in {self.root / 'include' / 'feeds'}.{hint}")
+        if not NAME.fullmatch(feed):
+            raise UsageError(f"{feeds[feed]}:1: name the file with letters, digits, '_', '-' and '.' only")
+        return YamlFile(feeds[feed])
+
+    def _named_files(self, folder: str, *suffixes: str) -> dict[str, Path]:
+        paths = sorted((self.root / folder).glob("[!.]*"))
+        return {path.stem: path for path in paths if path.suffix.lower() in suffixes}

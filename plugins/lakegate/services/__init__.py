@@ -1,0 +1,1 @@
+"""The outside world: storage, the catalog and notifications."""

@@ -1,0 +1,67 @@
+"""The Iceberg catalog: PyIceberg's SQL catalog on SQLite."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+from pyiceberg.catalog import Catalog
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
+from sqlalchemy import URL
+
+from lakegate.services.storage import sync_folder
+
+
+def open_catalog(home: Path, *, create: bool) -> Catalog:
+    """Without `create`, a home that has no catalog reads as empty and stays untouched."""
+    database = home / "catalog.db"
+    if not database.exists():
+        if not create:
+            return SqlCatalog("lakegate", uri="sqlite://")
+        # Built aside and linked into place, so that racing first runs never meet half a catalog.
+        home.mkdir(parents=True, exist_ok=True)
+        draft = home / f".catalog-{os.urandom(8).hex()}.db"
+        _connect(draft).close()
+        try:
+            database.hardlink_to(draft)
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+    return _connect(database)
+
+
+def _connect(database: Path) -> SqlCatalog:
+    uri = URL.create("sqlite", database=str(database), query={"timeout": "60"}).render_as_string()
+    # A plain path: as a file: URI, a folder name with # or ? in it would be cut short.
+    warehouse = str(database.parent / "tables")
+    return SqlCatalog("lakegate", uri=uri, warehouse=warehouse, **{"py-io-impl": f"{__name__}.SyncedFileIO"})
+
+
+class SyncedFileIO(PyArrowFileIO):
+    """Puts each file on disk before SQLite records the commit that names it."""
+
+    def new_output(self, location: str) -> PyArrowFile:
+        scheme, netloc, path = self.parse_location(location, self.properties)
+        if scheme != "file":
+            return super().new_output(location)
+        return _SyncedFile(location, path, self.fs_by_scheme(scheme, netloc))
+
+
+class _SyncedFile(PyArrowFile):
+    def create(self, overwrite: bool = False) -> Any:
+        Path(self._path).parent.mkdir(parents=True, exist_ok=True)
+        return _SyncedStream(io.FileIO(self._path, "wb" if overwrite else "xb"))
+
+
+class _SyncedStream(io.BufferedWriter):
+    def close(self) -> None:
+        if self.closed:
+            return
+        try:
+            self.flush()
+            os.fsync(self.fileno())
+            sync_folder(Path(self.name).parent)
+        finally:
+            super().close()

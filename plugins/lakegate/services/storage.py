@@ -1,0 +1,107 @@
+"""An area of files, addressed by keys with `/` between their parts."""
+
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    key: str
+    size: int
+    modified: float
+    version: str  # changes whenever the bytes may have
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    def __truediv__(self, key: str) -> "Folder":
+        return Folder(self.root / key)
+
+    def location(self, key: str = "") -> str:
+        """Where an engine or a person finds the file."""
+        return str(self.root / key)
+
+    def info(self, key: str) -> FileInfo | None:
+        try:
+            status = (self.root / key).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        # The change time catches a rewrite that kept the size and modification time, as `cp -p` can.
+        return FileInfo(key, status.st_size, status.st_mtime, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
+
+    def files(self, under: Sequence[str] = ()) -> Iterator[FileInfo]:
+        """Every file below the folders `under`, whose letter case is ignored. Dotfiles are left out."""
+        wanted = [folder.lower() for folder in under]
+        for parent, folders, names in os.walk(self.root, onerror=_raise_unless_gone, followlinks=True):
+            parts = Path(parent).relative_to(self.root).parts
+            if len(parts) < len(wanted):
+                folders[:] = [folder for folder in folders if folder.lower() == wanted[len(parts)]]
+                continue
+            folders[:] = [folder for folder in folders if not folder.startswith(".")]
+            for name in names:
+                if not name.startswith(".") and (info := self.info("/".join((*parts, name)))):
+                    yield info
+
+    def open(self, key: str) -> BinaryIO:
+        return (self.root / key).open("rb")
+
+    def read(self, key: str) -> bytes:
+        return (self.root / key).read_bytes()
+
+    @contextmanager
+    def create(self, key: str) -> Iterator[BinaryIO]:
+        """The file appears whole and on disk when the block ends, or not at all."""
+        path = self.root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            with unfinished.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+    def write(self, key: str, content: bytes) -> None:
+        with self.create(key) as stream:
+            stream.write(content)
+
+    def copy(self, key: str, target: "Folder", target_key: str) -> None:
+        with self.open(key) as source, target.create(target_key) as stream:
+            shutil.copyfileobj(source, stream, CHUNK)
+
+    def remove(self, key: str) -> None:
+        (self.root / key).unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new file's name survives a power cut only once its folder is on disk too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    # A folder that cannot be listed must not look like an empty one.
+    if not isinstance(error, FileNotFoundError):
+        raise error

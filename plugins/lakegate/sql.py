@@ -1,0 +1,33 @@
+"""Builds SQL as sqlglot trees, which an engine renders in its own dialect.
+
+Templates are written in DuckDB's dialect. A user's text enters one only through `name` or `text`.
+"""
+
+from collections.abc import Iterable
+
+import sqlglot
+from sqlglot import exp
+
+Query = exp.Query
+
+
+def name(identifier: str) -> str:
+    return exp.to_identifier(identifier, quoted=True).sql("duckdb")
+
+
+def names(identifiers: Iterable[str]) -> str:
+    return ", ".join(map(name, identifiers))
+
+
+def text(value: str) -> str:
+    return exp.Literal.string(value).sql("duckdb")
+
+
+def texts(values: Iterable[str]) -> str:
+    return ", ".join(map(text, values))
+
+
+def query(template: str) -> Query:
+    tree = sqlglot.parse_one(template, read="duckdb")
+    assert isinstance(tree, Query)
+    return tree

@@ -1,0 +1,1 @@
+"""Iceberg tables: their shape, their ledger, and the one place that commits to them."""

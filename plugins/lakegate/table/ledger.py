@@ -1,0 +1,175 @@
+"""The ledger: every delivery of a table, in immutable files that the table points to.
+
+A small head lists segments, oldest first, and a delivery's last mention counts. A change writes one new head and
+segment, so its cost does not grow with the history. docs/architecture.md describes the format.
+"""
+
+import json
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lakegate.errors import TableError
+from lakegate.findings import Record
+from lakegate.services.storage import Folder
+from lakegate.table.delivery import Delivery
+
+FORMAT = 1
+SEGMENT_ENTRIES = 5_000
+
+# What can be looked up without parsing `entry`, the whole delivery as JSON.
+_INDEX = pa.schema(
+    [
+        ("id", pa.string()),
+        ("path", pa.string()),
+        ("sha256", pa.string()),
+        ("business_date", pa.date32()),
+        ("size", pa.int64()),
+        ("version", pa.string()),
+        ("revision", pa.int64()),
+        ("seen_at", pa.timestamp("us", "UTC")),
+        ("outcome", pa.string()),
+        ("rows", pa.int64()),
+        ("changed_in", pa.int64()),
+    ]
+)
+
+
+class Terms(Record):
+    """The parts of the contract that the table's rows were loaded under."""
+
+    columns: list[str]
+    key: list[str]
+    mode: str
+    timezone: str
+
+
+class Segment(Record):
+    key: str
+    entries: int
+
+
+class Head(Record):
+    format: int = FORMAT
+    version: int = 0
+    written_at: datetime | None = None
+    feed: str | None = None
+    terms: Terms | None = None
+    table_rows: int | None = 0  # the table's total after this commit, which helps to notice a rollback
+    segments: list[Segment] = []
+
+
+@dataclass(frozen=True)
+class Ledger:
+    archive: Folder
+    head: Head
+
+    @classmethod
+    def open(cls, archive: Folder, pointer: str) -> Self:
+        try:
+            stored = json.loads(archive.read(pointer))
+            if stored["format"] > FORMAT:
+                raise TableError(f"{archive.location(pointer)} was written by a newer lakegate. Upgrade this one")
+            return cls(archive, Head.model_validate(stored))
+        except (FileNotFoundError, ValueError, KeyError) as error:
+            raise _lost(archive, pointer) from error
+
+    @cached_property
+    def index(self) -> pa.Table:
+        """One row a delivery, with the `segment` that holds its entry."""
+        tables = [_INDEX.append(pa.field("segment", pa.int64())).empty_table()]
+        for i, segment in enumerate(self.head.segments):
+            table = self._read(segment, _INDEX.names)
+            tables.append(table.append_column("segment", pa.repeat(i, len(table))))
+        return _last_mentions(pa.concat_tables(tables))
+
+    def with_any(self, **wanted: Iterable[str]) -> list[Delivery]:
+        """The deliveries that have one of the given values in one of the given columns."""
+        found = pa.repeat(False, len(self.index))
+        for column, values in wanted.items():
+            found = pc.or_(found, pc.is_in(self.index[column], pa.array(list(values), pa.string())))
+        return self._entries(self.index.filter(found))
+
+    def changed_since(self, version: int) -> list[Delivery]:
+        if version >= self.head.version:
+            return []
+        return self._entries(self.index.filter(pc.greater(self.index["changed_in"], version)))
+
+    def deliveries(self) -> list[Delivery]:
+        return self._entries(self.index)
+
+    def versions(self) -> dict[str, tuple[int, str]]:
+        """The size and storage version of each path's newest delivery."""
+        rows = self.index.sort_by([("revision", "ascending"), ("seen_at", "ascending")])
+        paths, sizes, versions = (rows[column].to_pylist() for column in ("path", "size", "version"))
+        return dict(zip(paths, zip(sizes, versions, strict=True), strict=True))
+
+    def has_date(self, day: date) -> bool:
+        return bool(pc.any(pc.equal(self.index["business_date"], day)).as_py())
+
+    def loaded_rows(self) -> dict[str, int]:
+        loaded = self.index.filter(pc.equal(self.index["outcome"], "loaded"))
+        return dict(zip(loaded["id"].to_pylist(), loaded["rows"].to_pylist(), strict=True))
+
+    def write_next(self, changes: Sequence[Delivery], **head: Any) -> str:
+        """Writes the next version and returns its pointer. It counts only once the table's commit names it."""
+        version = self.head.version + 1
+        stem = f"ledger/{version:08d}-{uuid.uuid4().hex}"
+        segments = list(self.head.segments)
+        entries = pa.Table.from_pylist(list(map(_row, changes)), _INDEX.append(pa.field("entry", pa.string())))
+        # Like carrying in a binary counter: few segments, and each entry is rewritten only a few times.
+        while segments and segments[-1].entries <= min(len(entries), SEGMENT_ENTRIES // 2):
+            entries = _last_mentions(pa.concat_tables([self._read(segments.pop(), entries.column_names), entries]))
+        for start in range(0, len(entries), SEGMENT_ENTRIES):
+            part = entries.slice(start, SEGMENT_ENTRIES)
+            segments.append(Segment(key=f"{stem}-{start // SEGMENT_ENTRIES}.parquet", entries=len(part)))
+            with self.archive.create(segments[-1].key) as stream:
+                pq.write_table(part, stream, compression="zstd", write_statistics=False, write_page_checksum=True)
+        following = self.head.model_copy(update={**head, "version": version, "segments": segments})
+        self.archive.write(f"{stem}.json", following.model_dump_json(indent=1).encode())
+        return f"{stem}.json"
+
+    def _entries(self, rows: pa.Table) -> list[Delivery]:
+        deliveries: list[Delivery] = []
+        for i in pc.unique(rows["segment"]).to_pylist():
+            ids = rows.filter(pc.equal(rows["segment"], i))["id"]
+            segment = self._read(self.head.segments[i], ["id", "entry"])
+            entries = segment.filter(pc.is_in(segment["id"], ids))["entry"]
+            deliveries += map(Delivery.model_validate_json, entries.to_pylist())
+        return sorted(deliveries, key=lambda delivery: delivery.rank)
+
+    def _read(self, segment: Segment, columns: list[str]) -> pa.Table:
+        try:
+            content = pa.BufferReader(self.archive.read(segment.key))
+            return pq.ParquetFile(content, page_checksum_verification=True).read(columns)
+        except (FileNotFoundError, pa.ArrowInvalid) as error:
+            raise _lost(self.archive, segment.key) from error
+
+
+def _row(delivery: Delivery) -> dict[str, Any]:
+    derived = {
+        "outcome": delivery.outcome.value,
+        "rows": delivery.findings.rows,
+        "changed_in": delivery.history[-1].ledger_version,
+        "entry": delivery.model_dump_json(),
+    }
+    return {name: getattr(delivery, name) for name in _INDEX.names if name not in derived} | derived
+
+
+def _last_mentions(entries: pa.Table) -> pa.Table:
+    backwards = entries.take(pa.arange(len(entries) - 1, -1, -1))
+    return backwards.take(pc.index_in(pc.unique(backwards["id"]), backwards["id"]))
+
+
+def _lost(archive: Folder, key: str) -> TableError:
+    return TableError(
+        f"the ledger file {archive.location(key)} is missing or damaged, so lakegate cannot tell what is loaded. "
+        "Restore it from a backup, or give the contract a new `table` and load the files again"
+    )

@@ -1,0 +1,148 @@
+"""The schema and partitions that a table should have, given what it has now. No I/O."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import pyarrow as pa
+from pyiceberg import transforms, types
+from pyiceberg.partitioning import PartitionField, PartitionSpec
+from pyiceberg.schema import Schema
+from pyiceberg.table import update
+from pyiceberg.table.metadata import TableMetadata
+
+from lakegate.contract.model import LINEAGE, Contract
+from lakegate.contract.types import ColumnType, Partition, parse_type
+from lakegate.engines.duckdb import FIELD_ID
+from lakegate.engines.parquet import Layout
+from lakegate.engines.plain import arrow_type
+
+
+@dataclass(frozen=True)
+class Wanted:
+    name: str
+    type: ColumnType
+    required: bool = False
+    doc: str | None = None
+    was: str | None = None
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: Schema
+    spec: PartitionSpec
+    written: Sequence[Wanted]  # the table may also have columns that others added
+    refusals: Sequence[str]  # the changes that rows already in the table could not follow
+
+    @property
+    def layout(self) -> Layout:
+        fields = [
+            pa.field(column.name, arrow_type(column.type), metadata={FIELD_ID: str(self._id(column.name))})
+            for column in self.written
+        ]
+        sources = [(self.schema.find_field(field.source_id), field.transform) for field in self.spec.fields]
+        return Layout(
+            pa.schema(fields), [(f.name, transform.pyarrow_transform(f.field_type)) for f, transform in sources]
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two shapes if files written for one are right for the other."""
+        columns = [f"{self._id(column.name)} {column.name} {column.type}" for column in self.written]
+        return ", ".join([*columns, *(f"{field.transform} of {field.source_id}" for field in self.spec.fields)])
+
+    def updates(self, metadata: TableMetadata) -> tuple[update.TableUpdate, ...]:
+        """What turns a table with this metadata into this shape."""
+        changes: list[update.TableUpdate] = []
+        if self.schema.schema_id not in {schema.schema_id for schema in metadata.schemas}:
+            changes += [update.AddSchemaUpdate(schema=self.schema), update.SetCurrentSchemaUpdate(schema_id=-1)]
+        elif self.schema.schema_id != metadata.current_schema_id:
+            changes.append(update.SetCurrentSchemaUpdate(schema_id=self.schema.schema_id))
+        if self.spec.spec_id not in metadata.specs():
+            changes += [update.AddPartitionSpecUpdate(spec=self.spec), update.SetDefaultSpecUpdate(spec_id=-1)]
+        elif self.spec.spec_id != metadata.default_spec_id:
+            changes.append(update.SetDefaultSpecUpdate(spec_id=self.spec.spec_id))
+        return tuple(changes)
+
+    def _id(self, name: str) -> int:
+        return self.schema.find_field(name).field_id
+
+
+def wanted_columns(contract: Contract) -> list[Wanted]:
+    declared = [
+        Wanted(name, column.data_type, contract.is_required(name), column.description, column.was)
+        for name, column in contract.columns.items()
+    ]
+    return declared + [Wanted(name, parse_type(kind)) for name, kind in LINEAGE.items()]
+
+
+def fit(
+    wanted: Sequence[Wanted],
+    partitions: Sequence[Partition],
+    metadata: TableMetadata | None,
+    *,
+    own: Collection[str] = (),
+    empty: bool,
+) -> Shape:
+    """`own` names the columns that lakegate wrote before. A table that is `empty` can take any shape."""
+    existing = {field.name: field for field in metadata.schema().fields} if metadata else {}
+    new_ids = count(metadata.last_column_id + 1 if metadata else 1)
+    fields, refusals = [], []
+    for column in wanted:
+        kind = _iceberg_type(column.type)
+        old = existing.pop(column.name, None) or existing.pop(column.was or "", None)
+        if old and not _widens(old.field_type, kind):
+            refusals.append(f"column '{column.name}' is {old.field_type} in the table and cannot become {column.type}")
+            old = None
+        elif old is None and column.required:
+            refusals.append(f"the new column '{column.name}' cannot be required, since earlier rows lack it")
+        # Earlier rows may have nulls, so a column that becomes required is so for new files only.
+        required = column.required and (empty or (old is not None and old.required))
+        fields.append(
+            types.NestedField(old.field_id if old else next(new_ids), column.name, kind, required, column.doc)
+        )
+    for name, field in existing.items():
+        if name in own:
+            refusals.append(
+                f"column '{name}' is gone. If it was renamed, say `was: {name}`; else keep it, may_be_absent"
+            )
+        elif field.required:
+            refusals.append(f"the table requires the column '{name}', which the contract lacks")
+        else:
+            fields.append(field)
+
+    known = metadata.schemas if metadata else []
+    same = next((schema for schema in reversed(known) if list(schema.fields) == fields), None)
+    schema = same or Schema(*fields, schema_id=max((schema.schema_id + 1 for schema in known), default=0))
+    return Shape(schema, _spec(partitions, schema, metadata), wanted, () if empty else refusals)
+
+
+def _spec(partitions: Sequence[Partition], schema: Schema, metadata: TableMetadata | None) -> PartitionSpec:
+    known = metadata.partition_specs if metadata else []
+    earlier = {(field.source_id, str(field.transform)): field for spec in known for field in spec.fields}
+    new_ids = count(max([999, (metadata and metadata.last_partition_id) or 0]) + 1)
+    fields = []
+    for partition in partitions:
+        source = schema.find_field(partition.column).field_id
+        transform = partition.transform + (f"[{partition.width}]" if partition.width else "")
+        name = partition.column
+        if transform != "identity":
+            name = "_".join(str(part) for part in (name, partition.transform, partition.width) if part)
+            while name in schema.column_names:
+                name += "_"
+        fields.append(
+            earlier.get((source, transform))
+            or PartitionField(source, next(new_ids), transforms.parse_transform(transform), name)
+        )
+    same = next((spec for spec in known if list(spec.fields) == fields), None)
+    return same or PartitionSpec(*fields, spec_id=max((spec.spec_id + 1 for spec in known), default=0))
+
+
+def _iceberg_type(column_type: ColumnType) -> types.IcebergType:
+    return types.IcebergType.model_validate(str(column_type))  # a contract spells its types as Iceberg does
+
+
+def _widens(old: types.IcebergType, new: types.IcebergType) -> bool:
+    if isinstance(old, types.DecimalType) and isinstance(new, types.DecimalType):
+        return old.scale == new.scale and old.precision <= new.precision
+    return old == new or (str(old), str(new)) in {("int", "long"), ("float", "double")}

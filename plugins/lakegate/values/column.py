@@ -1,0 +1,133 @@
+"""One column's whole check: nulls, its type's spellings, and its constraints."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from lakegate import sql
+from lakegate.contract.model import Contract
+from lakegate.contract.types import NUMBERS, TIMES, ColumnType
+from lakegate.errors import SettingError
+from lakegate.values.numbers import number_steps
+from lakegate.values.steps import Convention, Steps, first_fault, matches
+from lakegate.values.times import time_steps
+
+_SPACES = sql.text(" \t\r\n\u00a0\u202f\u3000")
+_WIDE = sql.text("０１２３４５６７８９＋－−．，／：’\u00a0\u202f\u3000")
+_NARROW = sql.text("0123456789+--.,/:'   ")
+_TRUE, _FALSE = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
+
+
+@dataclass(frozen=True)
+class ColumnCheck:
+    """All that decides how a column's text is read. Columns that agree in it share one compiled query."""
+
+    type: ColumnType
+    required: bool
+    max_length: int | None
+    pattern: str | None
+    format: str | None
+    trim: bool
+    null_values: tuple[str, ...]
+    decimal: str | None
+    timezone: str
+    # What an earlier pass saw of this file's conventions.
+    comma_in_column: bool = False
+    comma_in_file: bool = False
+    both_date_orders: bool = False
+
+
+def column_checks(contract: Contract) -> dict[str, ColumnCheck]:
+    source = contract.source
+    return {
+        name: ColumnCheck(
+            type=column.data_type,
+            required=contract.is_required(name),
+            max_length=column.max_length,
+            pattern=column.pattern,
+            format=column.format,
+            trim=column.trim,
+            null_values=source.null_values,
+            decimal=source.decimal,
+            timezone=contract.timezone,
+        )
+        for name, column in contract.columns.items()
+    }
+
+
+def checks_after_seeing(checks: dict[str, ColumnCheck], seen: dict[str, set[str]]) -> dict[str, ColumnCheck]:
+    """The checks for a file whose columns showed these conventions. They change only if the file may mix two."""
+    comma_in_file = any(Convention.DECIMAL_COMMA in conventions for conventions in seen.values())
+    return {
+        name: replace(
+            check,
+            comma_in_file=comma_in_file and check.type.kind in NUMBERS,
+            comma_in_column=Convention.DECIMAL_COMMA in seen.get(name, ()),
+            both_date_orders={Convention.DAY_FIRST, Convention.MONTH_FIRST} <= seen.get(name, set()),
+        )
+        for name, check in checks.items()
+    }
+
+
+def check_patterns(contract: Contract) -> None:
+    """Refuses a `pattern` that RE2, the engines' library, cannot compile."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for name, column in contract.columns.items():
+        if column.pattern:
+            try:
+                pc.match_substring_regex(pa.array([""]), column.pattern)
+            except pa.ArrowInvalid as error:
+                message = f"{error}. Patterns use RE2's syntax, which has no look-around or back-references"
+                raise SettingError(message, "columns", name, "pattern") from None
+
+
+@cache
+def column_query(check: ColumnCheck) -> sql.Query:
+    """Reads `cells(position, cell)`, in order.
+
+    Gives each cell's `value` and `convention`, then `fault`, why it has no value, and one `breach_*` column a
+    constraint. Faults and breaches are messages, or NULL.
+    """
+    trimmed = f"nullif(trim(cell, {_SPACES}), '')"
+    kept = "cell" if check.type.kind == "string" and not check.trim else trimmed
+    if check.null_values:
+        kept = f"CASE WHEN coalesce({trimmed}, '') NOT IN ({sql.texts(check.null_values)}) THEN {kept} END"
+
+    source = "cells"
+    for step in [{"kept": kept}, *_reading(check)]:
+        expressions = ", ".join(f"{expression} AS {sql.name(name)}" for name, expression in step.items())
+        source = f"(SELECT *, {expressions} FROM {source})"
+    breaches = "".join(
+        f", CASE WHEN {condition} THEN {sql.text(message)} END AS breach_{i}"
+        for i, (condition, message) in enumerate(_constraints(check))
+    )
+    return sql.query(f"""
+        SELECT CASE WHEN fault IS NULL THEN value END AS value, CAST(convention AS TEXT) AS convention,
+            CAST(fault AS TEXT) AS fault {breaches}
+        FROM {source} ORDER BY position
+    """)
+
+
+def _reading(check: ColumnCheck) -> Steps:
+    kind = check.type.kind
+    if kind == "string":
+        return [{"value": "kept", "fault": "NULL", "convention": "NULL"}]
+    clean = {"clean": f"lower(translate(kept, {_WIDE}, {_NARROW}))"}
+    if kind in NUMBERS:
+        return [clean, *number_steps(check.type, check.decimal, check.comma_in_column, check.comma_in_file)]
+    if kind in TIMES:
+        return [clean, *time_steps(kind, check.format, check.timezone, check.both_date_orders)]
+    value = f"CASE WHEN clean IN ({sql.texts(_TRUE)}) THEN TRUE WHEN clean IN ({sql.texts(_FALSE)}) THEN FALSE END"
+    return [clean, {"value": value}, {"fault": first_fault([("value IS NULL", "not a boolean")]), "convention": "NULL"}]
+
+
+def _constraints(check: ColumnCheck) -> list[tuple[str, str]]:
+    constraints = []
+    if check.required:
+        constraints.append(("kept IS NULL", "empty, but a value is required"))
+    if check.max_length:
+        constraints.append((f"length(kept) > {check.max_length}", f"longer than {check.max_length} characters"))
+    if check.pattern:
+        constraints.append((f"NOT {matches('kept', check.pattern)}", f"does not match the pattern {check.pattern}"))
+    return constraints

@@ -1,0 +1,97 @@
+"""Reads numbers by their digits, so that nothing is rounded on the way."""
+
+from lakegate import sql
+from lakegate.contract.types import WHOLE_NUMBERS, ColumnType
+from lakegate.values.steps import Convention, Steps, first_fault, matches
+
+_TWO_READINGS = "has two readings, since its mark may separate thousands or decimals: set source.decimal to '.' or ','"
+_MIXED = "has a decimal point where other rows have a decimal comma: make the file use one, and set source.decimal"
+_SHORTENED = "in exponent form, which may have lost digits: send the whole number"
+
+# Spreadsheets show a number of more than 11 digits as 1.23457E+15, and save what they show.
+_SPREADSHEET_DIGITS = 11
+
+
+def number_steps(kind: ColumnType, decimal: str | None, comma_in_column: bool, comma_in_file: bool) -> Steps:
+    """`decimal` is the declared mark. Without one, the flags say where this file has shown a decimal comma."""
+    faults = [("mark IS NULL", _not_a_number(kind, decimal))]
+    if decimal:
+        mark = f"CASE WHEN {'as_point' if decimal == '.' else 'as_comma'} THEN {sql.text(decimal)} END"
+    else:
+        mark = "CASE WHEN as_point THEN '.' WHEN as_comma THEN ',' END"
+        either = "as_point AND as_comma AND " + (
+            "regexp_matches(clean, '[.,]')" if comma_in_file else "clean LIKE '%,%'"
+        )
+        if kind.kind in WHOLE_NUMBERS and not comma_in_file:
+            either += " AND clean LIKE '%,000'"  # 1,230 is whole only as 1230, but 1,000 may be 1
+        if comma_in_column:
+            faults.append(("mark = '.' AND regexp_matches(clean, '[.,]')", _MIXED))
+        faults.append((either, _TWO_READINGS))
+
+    target = {"int": "INTEGER", "long": "BIGINT"}.get(kind.kind, str(kind))
+    return [
+        {"as_point": matches("clean", _spelling(r"\.", ",")), "as_comma": matches("clean", _spelling(",", r"\."))},
+        {"mark": mark},
+        {
+            "bare": "CASE mark WHEN '.' THEN regexp_replace(clean, '[, ''+]', '', 'g') "
+            "WHEN ',' THEN replace(regexp_replace(clean, '[. ''+]', '', 'g'), ',', '.') END"
+        },
+        {
+            "whole": r"regexp_extract(bare, '^-?(\d*)', 1)",
+            "fraction": r"regexp_extract(bare, '\.(\d*)', 1)",
+            "exponent": r"TRY_CAST(regexp_extract(bare, 'e(-?\d+)', 1) AS INTEGER)",
+        },
+        {
+            # The number is 0.<digits> times ten to the power of `point`.
+            "digits": "trim(whole || fraction, '0')",
+            "point": "CASE WHEN trim(whole || fraction, '0') = '' THEN 0 "
+            "ELSE length(ltrim(whole || fraction, '0')) - length(fraction) + coalesce(exponent, 0) END",
+        },
+        {
+            "plain": """CASE WHEN bare LIKE '-%' THEN '-' ELSE '' END || CASE
+                WHEN digits = '' THEN '0'
+                WHEN point <= 0 THEN '0.' || repeat('0', -point) || digits
+                WHEN point >= length(digits) THEN digits || repeat('0', point - length(digits))
+                ELSE substring(digits, 1, point) || '.' || substring(digits, point + 1) END"""
+        },
+        {"value": f"TRY_CAST(plain AS {target})"},
+        {
+            "fault": first_fault(faults + _losses(kind)),
+            "convention": "NULL" if decimal else f"CASE WHEN mark = ',' THEN {sql.text(Convention.DECIMAL_COMMA)} END",
+        },
+    ]
+
+
+def _spelling(mark: str, thousands: str) -> str:
+    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{separator}\d{{3}})+" for separator in (thousands, " ", "'"))
+    return rf"[+-]?(?:(?:\d+|{grouped})(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d{{1,3}})?"
+
+
+def _not_a_number(kind: ColumnType, decimal: str | None) -> str:
+    what = {"int": "an int", "long": "a long", "double": "a double"}.get(kind.kind, "a decimal")
+    return f"not {what} with '{decimal}' as its decimal mark (source.decimal)" if decimal else f"not {what}"
+
+
+def _losses(kind: ColumnType) -> list[tuple[str, str]]:
+    """The ways in which a well-spelled number does not fit its column."""
+    out_of_range = f"out of range for {kind}"
+    if kind.kind in WHOLE_NUMBERS:
+        return [
+            ("exponent IS NOT NULL", _SHORTENED),
+            ("length(digits) > point", f"{_not_a_number(kind, None)}: it has a fraction"),
+            ("value IS NULL", out_of_range),
+        ]
+    if kind.kind == "double":
+        changed = "TRY_CAST(value AS DECIMAL(38, 0)) <> TRY_CAST(plain AS DECIMAL(38, 0))"
+        return [
+            ("value IS NULL OR isinf(value) OR (value = 0 AND digits <> '')", out_of_range),
+            (
+                f"exponent IS NULL AND length(digits) > 15 AND length(digits) <= point AND (point > 38 OR {changed})",
+                "has more digits than a double keeps: use long, decimal or string",
+            ),
+        ]
+    return [
+        (f"exponent > length(fraction) AND point > {_SPREADSHEET_DIGITS}", _SHORTENED),
+        (f"length(digits) - point > {kind.scale}", f"has more than {kind.scale} decimal places"),
+        (f"point > {kind.precision - kind.scale} OR value IS NULL", out_of_range),
+    ]

@@ -1,0 +1,27 @@
+"""The shape that every type's reading shares."""
+
+from enum import StrEnum
+
+from lakegate import sql
+
+# Each step names expressions over the columns of the steps before it. A reading starts from `clean`, the cell's
+# trimmed text, and ends with `value`, `fault` (why there is no value) and `convention`.
+Steps = list[dict[str, str]]
+
+
+class Convention(StrEnum):
+    """How a value was written, where one file must not show both ways."""
+
+    DECIMAL_COMMA = "decimal comma"
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+
+
+def matches(expression: str, regex: str) -> str:
+    return f"regexp_full_match({expression}, {sql.text(regex)})"
+
+
+def first_fault(faults: list[tuple[str, str]]) -> str:
+    """SQL for the message of the first condition that holds. An empty cell has no fault."""
+    branches = " ".join(f"WHEN {condition} THEN {sql.text(message)}" for condition, message in faults)
+    return f"CASE WHEN clean IS NULL THEN NULL {branches} END"

@@ -1,0 +1,1 @@
+"""Summaries, checks and queries over the tables."""

@@ -1,0 +1,41 @@
+"""Runs a check: a SELECT of offending rows. Any row fails it."""
+
+from typing import Any
+
+from lakegate.findings import MAX_SAMPLES, Record, excerpt
+from lakegate.project import Project
+from lakegate.services.notifications import Notification
+from lakegate.warehouse.local import Snapshots, select
+from lakegate.warehouse.statements import Statement
+
+
+class CheckResult(Record):
+    name: str
+    count: int
+    samples: list[dict[str, str | None]]
+
+    def describe(self) -> str:
+        if not self.count:
+            return f"The check {self.name} passed."
+        rows = [", ".join(f"{column}={value!r}" for column, value in row.items()) for row in self.samples]
+        return "\n".join([f"The check {self.name} failed. Offending rows: {self.count:,}", *(f"- {r}" for r in rows)])
+
+
+def run_check(project: Project, check: Statement, pinned: Snapshots) -> CheckResult:
+    """Alerts if it fails.
+
+    `pinned` comes from the refresh before it. Without that, a load in between would make a right summary look wrong.
+    """
+    environment = project.environment
+    count = 0
+    first: list[dict[str, Any]] = []
+    with select(environment, check, pinned) as (batches, _):
+        for batch in batches:
+            count += len(batch)
+            first += batch.slice(0, MAX_SAMPLES - len(first)).to_pylist()
+    samples = [{column: excerpt(value) for column, value in row.items()} for row in first]
+    result = CheckResult(name=check.name, count=count, samples=samples)
+    if count:
+        details = {"check": check.name, "count": count, "samples": samples}
+        environment.notifier.send([Notification("Table Check FAILED", result.describe(), details)])
+    return result

@@ -1,0 +1,78 @@
+"""Runs Redshift's and Athena's SQL on DuckDB, with their arithmetic."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+from sqlglot import exp
+
+from lakegate.engines.duckdb import Engine
+from lakegate.errors import LakegateError, UsageError
+from lakegate.services.environment import Environment
+from lakegate.table.commit import find_table
+from lakegate.table.read import add_table
+from lakegate.warehouse.statements import Statement
+
+# Redshift's AVG keeps the scale of its argument and cuts off the rest. DuckDB's gives a double. Dividing the sum's
+# digits as a whole number is exact. A sum of doubles has no scale, and is divided as it is.
+_REDSHIFT_AVG = r"""
+    CREATE MACRO redshift_avg(total, n) AS CASE
+        WHEN typeof(total) IN ('DOUBLE', 'FLOAT') THEN cast_to_type(total / n, total)
+        ELSE cast_to_type(
+            CAST(TRY_CAST(replace(CAST(total AS TEXT), '.', '') AS HUGEINT) // n AS TEXT)
+                || 'e-' || length(regexp_extract(CAST(total AS TEXT), '\.(\d+)', 1)),
+            total
+        )
+    END
+"""
+
+# Errors in the statement or its data, as against a full disk or a lost file.
+SQL_ERRORS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError, duckdb.PermissionException)
+
+Snapshots = dict[str, int]  # by table name
+
+
+class MissingTable(LakegateError):
+    """A statement reads a table that no load has created yet."""
+
+
+@contextmanager
+def select(
+    environment: Environment, statement: Statement, pinned: Snapshots
+) -> Iterator[tuple[pa.RecordBatchReader, Snapshots]]:
+    """The statement's rows, and the snapshots that it read: those `pinned`, if they still exist, else the newest."""
+    catalog, read = environment.catalog(), {}
+    with Engine(environment.settings.memory_mb) as engine:
+        for name in sorted(statement.reads):
+            table = find_table(catalog, name)
+            if table is None:
+                raise MissingTable(f"{statement.name} reads {name}, which does not exist yet")
+            snapshot = table.snapshot_by_id(pinned.get(name, -1)) or table.current_snapshot()
+            if snapshot:
+                read[name] = snapshot.snapshot_id
+            add_table(engine, name, table, snapshot_id=read.get(name))
+        # In both dialects 7 / 2 is 3.
+        engine.connection.execute(f"SET integer_division = true; {_REDSHIFT_AVG}")
+        engine.seal()
+        try:
+            yield engine.stream(_with_redshift_avg(statement.query) if statement.writes else statement.query), read
+        except SQL_ERRORS as error:
+            raise UsageError(f"{statement.path}: {error}") from None
+
+
+def _with_redshift_avg(query: exp.Query) -> exp.Query:
+    query = query.copy()
+    for average in reversed(list(query.find_all(exp.Avg))):
+        call: exp.Expr = average
+        while isinstance(call.parent, exp.Window | exp.Filter) and call.arg_key == "this":
+            call = call.parent
+        parts = []
+        for aggregate in (exp.Sum, exp.Count):
+            replacement = aggregate(this=average.this.copy())
+            part = replacement if call is average else call.copy()
+            if call is not average:
+                next(part.find_all(exp.Avg, bfs=False)).replace(replacement)
+            parts.append(part)
+        call.replace(exp.Anonymous(this="redshift_avg", expressions=parts))
+    return query

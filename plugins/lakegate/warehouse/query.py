@@ -1,0 +1,36 @@
+"""Read-only DuckDB SQL over the tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+
+from lakegate.engines.duckdb import Engine
+from lakegate.errors import UsageError
+from lakegate.services.environment import Environment
+from lakegate.table.read import add_table
+from lakegate.warehouse.local import SQL_ERRORS
+
+
+@contextmanager
+def query(environment: Environment, text: str) -> Iterator[pa.RecordBatchReader]:
+    catalog = environment.catalog()
+    tables = [".".join(name) for namespace in catalog.list_namespaces() for name in catalog.list_tables(namespace)]
+    # Opening a table takes time, so only those that the text mentions are opened. SHOW TABLES mentions none.
+    mentioned = [name for name in tables if name.rpartition(".")[2] in text.lower()]
+    with Engine(environment.settings.memory_mb) as engine:
+        try:
+            if [statement.type for statement in engine.connection.extract_statements(text)] != [
+                duckdb.StatementType.SELECT
+            ]:
+                raise UsageError("a query must be one statement that only reads, such as a SELECT")
+            for name in mentioned or tables:
+                add_table(engine, name, catalog.load_table(name))
+            engine.seal()
+            yield engine.stream(text)
+        except duckdb.CatalogException as error:
+            known = f"The tables are {', '.join(tables)}" if tables else "No table has been loaded yet"
+            raise UsageError(f"{str(error).splitlines()[0]} {known}") from None
+        except SQL_ERRORS as error:
+            raise UsageError(str(error)) from None

@@ -1,0 +1,82 @@
+"""The project's SQL files, and which tables each one reads. No engine is imported here."""
+
+import re
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.scope import traverse_scope
+
+from lakegate.contract.model import CATALOG_NAME
+from lakegate.errors import UsageError
+from lakegate.project import NAME, Project
+
+
+@dataclass(frozen=True)
+class Statement:
+    name: str
+    path: Path
+    query: exp.Query
+    reads: frozenset[str]  # tables, as namespace.name
+    writes: str | None = None  # a summary's table
+
+    def is_about(self, summary: "Statement") -> bool:
+        """Whether this check runs after that summary: it reads the summary, or a table that the summary reads."""
+        return not self.reads.isdisjoint({summary.writes, *summary.reads})
+
+
+def read_summary(project: Project, name: str) -> Statement:
+    files = project.sql_files("summaries")
+    if name not in files:
+        known = f" The summaries are {', '.join(files)}" if files else ""
+        raise UsageError(f"there is no summary '{name}' in {project.root / 'sql' / 'summaries'}.{known}")
+    if not re.fullmatch(CATALOG_NAME, name):
+        raise UsageError(f"{files[name]}:1: the file names a table, so use lower-case letters, digits and underscores")
+    return _read(name, files[name], "redshift", f"{project.environment.settings.summary_namespace}.{name}")
+
+
+def read_check(project: Project, name: str) -> Statement:
+    return _read(name, project.sql_files("checks")[name], "athena")
+
+
+def in_dependency_order(summaries: list[Statement]) -> list[Statement]:
+    by_table = {summary.writes: summary for summary in summaries}
+    graph = {summary.writes: sorted(summary.reads & by_table.keys()) for summary in summaries}
+    try:
+        return [by_table[table] for table in TopologicalSorter(graph).static_order()]
+    except CycleError as error:
+        raise UsageError(f"summaries read each other in a circle: {' → '.join(error.args[1])}") from None
+
+
+def _read(name: str, path: Path, dialect: str, writes: str | None = None) -> Statement:
+    if not NAME.fullmatch(name):
+        raise UsageError(f"{path}:1: name the file with letters, digits, '_', '-' and '.' only")
+    try:
+        parsed = sqlglot.parse(path.read_text(encoding="utf-8-sig"), read=dialect)
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        raise UsageError(f"{path}:{first.get('line', 1)}: not valid SQL near '{first.get('highlight')}'") from None
+    except (SqlglotError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path}:1: not valid SQL: {error}") from None
+    statements = [statement for statement in parsed if statement and not isinstance(statement, exp.Semicolon)]
+    query = statements[0] if len(statements) == 1 else None
+    if not isinstance(query, exp.Query) or query.find(exp.Into):
+        raise UsageError(f"{path}:1: must be exactly one SELECT")
+
+    reads = set()
+    for scope in traverse_scope(query):
+        ctes = {cte.lower() for cte in scope.cte_sources}
+        for table in scope.tables:
+            if not table.db and table.name.lower() in ctes:
+                continue
+            if not table.db or table.catalog:
+                raise UsageError(
+                    f"{path}:{table.this.meta.get('line', 1)}: name '{table.this.name}' as namespace.table"
+                )
+            reads.add(f"{table.db}.{table.name}".lower())
+    if writes in reads:
+        raise UsageError(f"{path}:1: a summary cannot read its own table, {writes}")
+    return Statement(name, path, query, frozenset(reads), writes)
