@@ -107,7 +107,7 @@ def _scan(
     tallies: list[_Tally],
     advance: Callable[[int], None],
 ) -> Iterator[TypedBatch]:
-    texts = gather(_read(contract, inputs, tallies, advance), size=(engine.memory_mb << 20) // 64, rows=50_000)
+    texts = gather(_read(contract, inputs, tallies, advance), size=(engine.memory_mb << 20) // 64, rows=16_000)
     for batch in map_ahead(lambda cells: type_batch(engine, cells, checks, contract.key), texts):
         for i, problems in batch.problems.items():
             tallies[i].add(problem for problem in problems if problem.column not in tallies[i].missing)

@@ -18,7 +18,7 @@ from lakegate.contract.model import Source
 from lakegate.findings import excerpt
 from lakegate.formats.batch import bytes_match
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 MAX_RECORD_BYTES = 16 << 20
 
 

@@ -1,0 +1,47 @@
+"""Makes files of orders, and checks that a table holds them."""
+
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from pyiceberg.table import StaticTable
+
+# Two years in date order, as a shop exports them. One product in five needs quotes.
+_ORDERS = """
+    SELECT
+        i + 1 AS order_id,
+        CAST(hash(i, 0) % 200000 AS BIGINT) + 1 AS customer_id,
+        DATE '2023-01-01' + CAST(i * 730 // $rows AS INTEGER) AS order_date,
+        ['Cloud Storage 1TB', 'Compute Instance m5.xl', 'Database RDS', 'Load Balancer', 'CDN, global']
+            [1 + CAST(hash(i, 1) % 5 AS INTEGER)] AS product_name,
+        CAST(1 + hash(i, 2) % 20 AS INTEGER) AS quantity,
+        CAST((100 + hash(i, 3) % 50000) / 100 AS DECIMAL(10, 2)) AS unit_price,
+        CAST(quantity * unit_price AS DECIMAL(12, 2)) AS total_amount,
+        ['completed', 'pending', 'processing', 'cancelled'][1 + CAST(hash(i, 4) % 4 AS INTEGER)] AS status,
+        ['ap-northeast-1', 'us-east-1', 'eu-west-1'][1 + CAST(hash(i, 5) % 3 AS INTEGER)] AS region,
+        strftime(order_date + to_seconds(CAST(hash(i, 6) % 86400 AS INTEGER)), '%Y-%m-%d %H:%M:%S.%f') AS created_at,
+        CAST(hash(i, 7) % 4 * 0.05 AS DECIMAL(5, 2)) AS discount_rate,
+        CASE WHEN hash(i, 8) % 20 = 0 THEN 'gift wrap' END AS note
+    FROM range($rows) AS t(i)
+"""
+_TOTALS = "SELECT count(*), sum(order_id), sum(total_amount), count(note), count(DISTINCT order_date) FROM {}"
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False})
+
+
+def write_orders(path: Path, rows: int) -> Any:
+    """Returns the totals that a table loaded from the file must have."""
+    with _connect() as connection:
+        orders = _ORDERS.replace("$rows", str(rows))
+        connection.sql(orders).write_csv(str(path))
+        return connection.sql(_TOTALS.format(f"({orders})")).fetchall()
+
+
+def table_totals(folder: Path) -> Any:
+    """Reads the one Iceberg table under the folder, from its newest metadata file."""
+    table = StaticTable.from_metadata(str(max(folder.rglob("*.metadata.json"), key=lambda path: path.name)))
+    files = [task.file.file_path.removeprefix("file://") for task in table.scan().plan_files()]
+    with _connect() as connection:
+        return connection.read_parquet(files, hive_partitioning=False).query("t", _TOTALS.format("t")).fetchall()
