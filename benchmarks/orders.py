@@ -44,4 +44,4 @@ def table_totals(folder: Path) -> Any:
     table = StaticTable.from_metadata(str(max(folder.rglob("*.metadata.json"), key=lambda path: path.name)))
     files = [task.file.file_path.removeprefix("file://") for task in table.scan().plan_files()]
     with _connect() as connection:
-        return connection.read_parquet(files, hive_partitioning=False).query("t", _TOTALS.format("t")).fetchall()
+        return connection.execute(_TOTALS.format("read_parquet(?, hive_partitioning = false)"), [files]).fetchall()

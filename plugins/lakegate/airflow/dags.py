@@ -35,7 +35,7 @@ def feed_dags(dag_file: str) -> dict[str, DAG]:
 
 def feed_dag(project: Project, name: str) -> DAG:
     contract = project.outline(name)
-    day = {"type": ["null", "string"], "format": "date"}
+    day: dict[str, Any] = {"type": ["null", "string"], "format": "date"}
     dates = {
         "from": Param(None, title="First business date", **day),
         "to": Param(None, title="Last business date", **day),

@@ -45,7 +45,7 @@ class PlanOperator(FeedOperator):
 
 
 class StepOperator(FeedOperator):
-    """A step after the plan. It reads the manifest that the task `manifest_from` saved, and that manifest's contract."""
+    """A step after the plan. It works from the manifest, contract included, that the task `manifest_from` saved."""
 
     def __init__(self, *, manifest_from: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -40,7 +40,7 @@ class WaitForFilesSensor(BaseSensorOperator):
             deadline = (run.run_after + contract.schedule.wait).timestamp()
         else:
             deadline = 0
-        trigger = ReadyTrigger(landing.location(), contract.source.path, expected and expected.isoformat(), deadline)
+        trigger = ReadyTrigger(landing.location(), contract.source.path, str(expected) if expected else None, deadline)
         if not trigger.poll() and time.time() < deadline:
             self.defer(trigger=trigger, method_name="execute_complete")
         self.execute_complete(context, {"expected": trigger.expected})

@@ -23,7 +23,7 @@ class ArrivalTrigger(BaseEventTrigger):
     """
 
     def __init__(self, landing: str, pattern: str) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.landing = landing
         self.pattern = pattern
 
@@ -49,7 +49,7 @@ class ReadyTrigger(BaseTrigger):
     """Fires once: when the feed's files are ready (see `is_ready`), or at the deadline."""
 
     def __init__(self, landing: str, pattern: str, expected: str | None, deadline: float) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.landing = landing
         self.pattern = pattern
         self.expected = expected

@@ -168,7 +168,10 @@ class Contract(Settings):
     @model_validator(mode="after")
     def _columns_are_sound(self) -> Self:
         former_names = [column.was for column in self.columns.values()]
+        headers: dict[str, str] = {}
         for name, column in self.columns.items():
+            if (other := headers.setdefault((column.header or name).casefold(), name)) != name:
+                raise SettingError(f"reads the same header as '{other}'", "columns", name)
             if not re.fullmatch(r"\w+", name) or name != name.lower():
                 better = re.sub(r"\W+", "_", name.lower()).strip("_")
                 message = f"Athena needs names of lower-case letters, digits and underscores. Call it '{better}'"

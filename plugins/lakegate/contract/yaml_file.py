@@ -51,7 +51,9 @@ class YamlFile:
         if isinstance(node, yaml.ScalarNode):
             if node.style in ("|", ">"):
                 self._blocks.add(setting)
-            return node.value if node.value or node.style else None
+            if not (node.value or node.style):  # often a slip of indentation, and `rules:` must not mean no rules
+                raise UsageError(self.locate(SettingError("has no value", *setting)))
+            return node.value
         if isinstance(node, yaml.CollectionNode) and node.flow_style:
             self._refuse_split_brackets(node)
         if isinstance(node, yaml.SequenceNode):
@@ -91,8 +93,6 @@ def _reword(details: ErrorDetails, model: type[BaseModel]) -> SettingError:
             message = f"unknown key. The nearest is '{nearest}'. The keys here are {', '.join(valid)}"
         case "missing":
             message = "is missing"
-        case _ if details["input"] is None:
-            message = "has no value"
         case "model_type" | "dict_type":
             message = "must be a set of `name: value` lines"
         case "literal_error":

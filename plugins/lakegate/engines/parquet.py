@@ -3,6 +3,7 @@
 Arrow's writer is used since DuckDB's partitioned COPY takes three times the CPU.
 """
 
+import os
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +20,7 @@ from lakegate.services.storage import Folder
 from lakegate.threads import WORKERS
 
 TARGET_FILE_BYTES = 256 << 20
-MAX_OPEN_FILES = 200  # macOS lets a process have 256
+MAX_OPEN_FILES = min(os.sysconf("SC_OPEN_MAX") * 3 // 4, 1500)  # past it, a partition gets more than one file
 
 PartitionKey = tuple[bool | int | str | None, ...]
 
@@ -116,13 +117,11 @@ def _split(table: pa.Table, layout: Layout) -> dict[PartitionKey, pa.Table]:
     if not layout.partitions:
         return {(): table}
     keys = [_as_stored(transform(table[column].combine_chunks())) for column, transform in layout.partitions]
-    codes = None
-    for key in keys:
-        encoded = pc.dictionary_encode(key, null_encoding="encode")
-        if codes is not None:
-            pairs = pc.add(pc.multiply(codes.cast(pa.int64()), len(encoded.dictionary)), encoded.indices)
-            encoded = pc.dictionary_encode(pairs)
-        codes = encoded.indices
+    first, *others = (pc.dictionary_encode(key, null_encoding="encode") for key in keys)
+    codes = first.indices  # one number for each partition
+    for other in others:
+        pairs = pc.add(pc.multiply(codes.cast(pa.int64()), len(other.dictionary)), other.indices)
+        codes = pc.dictionary_encode(pairs).indices
 
     # Rows mostly arrive in long runs of one partition, and those are sliced where they lie.
     ends = pc.run_end_encode(codes).run_ends

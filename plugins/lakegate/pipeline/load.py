@@ -73,7 +73,7 @@ def _record(feed: Feed, state: TableState, changes: list[Delivery], added: list[
 def _add_rows(
     feed: Feed, manifest: Manifest, state: TableState, loading: Sequence[str]
 ) -> tuple[list[DataFile], dict[str, list[str]]]:
-    """Puts the rows into the table's storage and the archive. Returns the former, and each delivery's keys in the latter."""
+    """Copies the rows to the table's storage and the archive. Returns the data files, and each delivery's keys."""
     if not loading:
         return [], {}
     assert manifest.staged and state.table

@@ -66,7 +66,8 @@ def _rule(node: Tree[Any], ruleset: str) -> Rule:
     text = " ".join(line.strip() for line in ruleset[node.meta.start_pos : node.meta.end_pos].splitlines())
     if node.data == "composite":
         return Rule(text, node.meta.line, "and/or")
-    name, parameters, condition, where, labels, threshold = node.children
+    children: list[Any] = node.children
+    name, parameters, condition, where, labels, threshold = children
     return Rule(
         text=text,
         line=node.meta.line,

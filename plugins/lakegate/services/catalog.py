@@ -33,8 +33,8 @@ def open_catalog(home: Path, *, create: bool) -> Catalog:
 
 
 def _connect(database: Path) -> SqlCatalog:
-    uri = URL.create("sqlite", database=str(database), query={"timeout": "60"}).render_as_string()
-    # A plain path: as a file: URI, a folder name with # or ? in it would be cut short.
+    uri = URL.create("sqlite", database=database.as_uri(), query={"uri": "true", "timeout": "60"}).render_as_string()
+    # A plain path: PyIceberg would cut a file: URI short at a # or ? in a folder's name.
     warehouse = str(database.parent / "tables")
     return SqlCatalog("lakegate", uri=uri, warehouse=warehouse, **{"py-io-impl": f"{__name__}.SyncedFileIO"})
 

@@ -55,7 +55,7 @@ class Shape:
         """What turns a table with this metadata into this shape."""
         changes: list[update.TableUpdate] = []
         if self.schema.schema_id not in {schema.schema_id for schema in metadata.schemas}:
-            changes += [update.AddSchemaUpdate(schema=self.schema), update.SetCurrentSchemaUpdate(schema_id=-1)]
+            changes += [update.AddSchemaUpdate(schema_=self.schema), update.SetCurrentSchemaUpdate(schema_id=-1)]
         elif self.schema.schema_id != metadata.current_schema_id:
             changes.append(update.SetCurrentSchemaUpdate(schema_id=self.schema.schema_id))
         if self.spec.spec_id not in metadata.specs():

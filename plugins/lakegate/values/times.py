@@ -62,7 +62,7 @@ def _epoch() -> Steps:
     seconds = matches("clean", r"-?\d{1,11}(?:\.\d+)?")
     return [
         {
-            "written": f"CASE WHEN {seconds} THEN CAST(CAST(clean AS DECIMAL(17, 6)) * 1000000 AS BIGINT) END",
+            "written": f"CASE WHEN {seconds} THEN CAST(CAST(clean AS DECIMAL(24, 6)) * 1000000 AS BIGINT) END",
             "fraction": r"regexp_extract(clean, '\.(\d+)', 1)",
             "utc_offset": "0",
             "order_shown": "NULL",

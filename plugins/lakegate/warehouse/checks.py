@@ -26,10 +26,9 @@ def run_check(project: Project, check: Statement, pinned: Snapshots) -> CheckRes
 
     `pinned` comes from the refresh before it. Without that, a load in between would make a right summary look wrong.
     """
-    environment = project.environment
     count = 0
     first: list[dict[str, Any]] = []
-    with select(environment, check, pinned) as (batches, _):
+    with select(project, check, pinned) as (batches, _):
         for batch in batches:
             count += len(batch)
             first += batch.slice(0, MAX_SAMPLES - len(first)).to_pylist()
@@ -37,5 +36,5 @@ def run_check(project: Project, check: Statement, pinned: Snapshots) -> CheckRes
     result = CheckResult(name=check.name, count=count, samples=samples)
     if count:
         details = {"check": check.name, "count": count, "samples": samples}
-        environment.notifier.send([Notification("Table Check FAILED", result.describe(), details)])
+        project.environment.notifier.send([Notification("Table Check FAILED", result.describe(), details)])
     return result

@@ -1,7 +1,7 @@
 """Runs Redshift's and Athena's SQL on DuckDB, with their arithmetic."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 import pyarrow as pa
@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from lakegate.engines.duckdb import Engine
 from lakegate.errors import LakegateError, UsageError
-from lakegate.services.environment import Environment
+from lakegate.project import Project
 from lakegate.table.commit import find_table
 from lakegate.table.read import add_table
-from lakegate.warehouse.statements import Statement
+from lakegate.warehouse.statements import Statement, summary_table
 
 # Redshift's AVG keeps the scale of its argument and cuts off the rest. DuckDB's gives a double. Dividing the sum's
 # digits as a whole number is exact. A sum of doubles has no scale, and is divided as it is.
@@ -39,15 +39,16 @@ class MissingTable(LakegateError):
 
 @contextmanager
 def select(
-    environment: Environment, statement: Statement, pinned: Snapshots
+    project: Project, statement: Statement, pinned: Snapshots
 ) -> Iterator[tuple[pa.RecordBatchReader, Snapshots]]:
     """The statement's rows, and the snapshots that it read: those `pinned`, if they still exist, else the newest."""
+    environment = project.environment
     catalog, read = environment.catalog(), {}
     with Engine(environment.settings.memory_mb) as engine:
         for name in sorted(statement.reads):
             table = find_table(catalog, name)
             if table is None:
-                raise MissingTable(f"{statement.name} reads {name}, which does not exist yet")
+                raise _missing(project, statement, name)
             snapshot = table.snapshot_by_id(pinned.get(name, -1)) or table.current_snapshot()
             if snapshot:
                 read[name] = snapshot.snapshot_id
@@ -59,6 +60,17 @@ def select(
             yield engine.stream(_with_redshift_avg(statement.query) if statement.writes else statement.query), read
         except SQL_ERRORS as error:
             raise UsageError(f"{statement.path}: {error}") from None
+
+
+def _missing(project: Project, statement: Statement, table: str) -> LakegateError:
+    """A table that is still to come is no fault. A misspelt one must not be skipped for ever."""
+    expected = {summary_table(project, name) for name in project.sql_files("summaries")}
+    for feed in project.feeds():
+        with suppress(UsageError):
+            expected.add(project.outline(feed).table)
+    if table in expected:
+        return MissingTable(f"{statement.name} reads {table}, which does not exist yet")
+    return UsageError(f"{statement.path}: no feed or summary writes {table}, and the catalog has no such table")
 
 
 def _with_redshift_avg(query: exp.Query) -> exp.Query:

@@ -35,7 +35,11 @@ def read_summary(project: Project, name: str) -> Statement:
         raise UsageError(f"there is no summary '{name}' in {project.root / 'sql' / 'summaries'}.{known}")
     if not re.fullmatch(CATALOG_NAME, name):
         raise UsageError(f"{files[name]}:1: the file names a table, so use lower-case letters, digits and underscores")
-    return _read(name, files[name], "redshift", f"{project.environment.settings.summary_namespace}.{name}")
+    return _read(name, files[name], "redshift", summary_table(project, name))
+
+
+def summary_table(project: Project, name: str) -> str:
+    return f"{project.environment.settings.summary_namespace}.{name}"
 
 
 def read_check(project: Project, name: str) -> Statement:

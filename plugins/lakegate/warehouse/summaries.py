@@ -35,7 +35,7 @@ def refresh(project: Project, summary: Statement) -> Refreshed:
         table = find_table(environment.catalog(), name)
         if table and MARKER not in table.properties:
             raise UsageError(f"{summary.path}: {name} exists and is not a summary. Give the file another name")
-        with select(environment, summary, {}) as (rows, sources):
+        with select(project, summary, {}) as (rows, sources):
             columns = _columns(summary, rows.schema)
             if table:
                 shape = fit(columns, (), table.metadata, own=table.schema().column_names, empty=True)

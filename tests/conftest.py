@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("expected")
+
+from support import Lake  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+os.environ.update(
+    AWS_ACCESS_KEY_ID="dummy",
+    AWS_SECRET_ACCESS_KEY="dummy",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+)
+
+
+@pytest.fixture
+def lake(tmp_path, monkeypatch):
+    lake = Lake(tmp_path.resolve())
+    monkeypatch.setenv("LAKEGATE_PROJECT", str(lake.root))
+    monkeypatch.delenv("LAKEGATE_HOME", raising=False)
+    monkeypatch.delenv("LAKEGATE_ENV", raising=False)
+    return lake
+
+
+@pytest.fixture
+def shop(lake):
+    """A project with the shipped feeds, summaries and checks."""
+    lake.add_examples()
+    return lake

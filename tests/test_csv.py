@@ -1,0 +1,158 @@
+"""Files as people save them. The cases are model-written."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lakegate.contract.model import Contract
+from lakegate.formats import csv_blocks
+from lakegate.formats.batch import LINE, ROW
+from lakegate.formats.csv import read_csv
+from support import faults, messages
+
+PEOPLE = """
+    table: test.items
+    source:
+      path: items/*.csv
+    columns:
+      id: int
+      full_name: string
+      city: string
+"""
+CLEAN = 'id,full_name,city\n1,"Ito, Aoi",Kobe\n2,Zoë,\n'
+ROWS = [{"id": 1, "full_name": "Ito, Aoi", "city": "Kobe"}, {"id": 2, "full_name": "Zoë", "city": None}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n", 1),
+        CLEAN.rstrip(),
+        CLEAN + "\x1a",
+        CLEAN.replace("\n", "\n\n  \n,,\n,\n"),
+        "Staff list\nExported,2024-06-01\n\n" + CLEAN,
+        'A 5" title\n' + CLEAN,
+        "id;full_name;city\n1;Ito, Aoi;Kobe\n2;Zoë;\n",
+        "id\tfull_name\tcity\n1\tIto, Aoi\tKobe\n2\tZoë\t\n",
+        "id|full_name|city\n1|Ito, Aoi|Kobe\n2|Zoë|\n",
+        'id, full_name, city\n1, "Ito, Aoi", Kobe\n2, Zoë, \n',
+        '"id","full_name","city"\n"1","Ito, Aoi","Kobe"\n"2","Zoë",""\n',
+        'ＣＩＴＹ ,"Full\nName",Id\nKobe,"Ito, Aoi",1\n,Zoë,2\n',
+        CLEAN.replace("\n", ",\n"),
+    ],
+)
+def test_reads_like_the_clean_file(lake, content):
+    lake.contract(PEOPLE)
+    delivery = lake.check(content)
+    assert (delivery["problems"], delivery["rows"], delivery["preview"]) == ([], 2, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("setting", "content"),
+    [
+        ("encoding: utf-16", CLEAN.encode("utf-16")),
+        ("encoding: cp1252", CLEAN.encode("cp1252")),
+        ("header: false", "1;Ito, Aoi;Kobe\n2;Zoë;\n"),
+        ('quote: "\'"', CLEAN.replace('"', "'")),
+        ("delimiter: '^'", "id^full_name^city\n1^Ito, Aoi^Kobe\n2^Zoë^\n"),
+        ("null_values: [NULL]", CLEAN.replace("Zoë,", "Zoë,NULL")),
+        ("extra_columns: ignore", CLEAN.replace("\n", ",x\n")),
+    ],
+)
+def test_settings(lake, setting, content):
+    lake.contract(PEOPLE.replace("      path:", f"      {setting}\n      path:"))
+    delivery = lake.check(content)
+    assert (delivery["problems"], delivery["preview"]) == ([], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "line"),
+    [
+        ("", "is empty", 1),
+        ("\n \n", "is empty", 1),
+        ("1,Ito,Kobe\n", "no header", 1),
+        ("id,full_name\n1,Ito\n", "missing column", 1),
+        ("id,full_name,city,age\n1,Ito,Kobe,3\n", "extra column", 1),
+        ("id,full_name,city,ID\n1,Ito,Kobe,2\n", "repeated column", 1),
+        ("id,full_name,city,\n1,Ito, Aoi,Kobe\n", "has no name", 2),
+        (CLEAN + "3,Ito, Aoi,\n", "more than 3 fields", 4),
+        (CLEAN + "3,Ito", "fewer than 3 fields", 4),
+        (CLEAN + '3,Ito,"Kob', "never closed", 4),
+        (CLEAN + '3,"Ito,Kobe\n4,"Oda",Nara\n', "not closed where its field ends", 4),
+        (CLEAN + '3,"Big" Ito,Kobe\n', "not closed where its field ends", 4),
+        (CLEAN + CLEAN, "is a header", 4),
+        ("0,Abe,Nara\n" + CLEAN, "above the header", 1),
+        (CLEAN.encode("cp1252"), "source.encoding", 3),
+        (CLEAN.encode() + b"3,Ito,\xe7\xa5", "source.encoding", 4),
+        (CLEAN.encode("utf-16"), "source.encoding", 1),
+        pytest.param(CLEAN + "x" * (21 << 20), "longer than 16 MB", 4, id="long line"),
+        pytest.param("id,full_name,city" + "," * 20_000 + "\n", "more than 10,000 columns", 1, id="many columns"),
+    ],
+)
+def test_is_held_with_its_cause_and_line(lake, content, cause, line):
+    lake.contract(PEOPLE)
+    delivery = lake.check(content)
+    assert delivery["outcome"] == "held"
+    (problem,) = delivery["problems"]
+    assert cause in problem["message"]
+    assert problem["samples"][0]["line"] == line
+
+
+def test_all_faults_come_at_once_with_exact_counts(lake, monkeypatch):
+    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", 50_000)
+    lake.contract(PEOPLE.replace("city: string", "city: {type: string, required: true}"))
+    rows = [f"{'x' if i % 2 else i},n" + ",extra" * (i == 30_000) for i in range(1, 40_001)]
+    delivery = lake.check("\n".join(["id,full_name", *rows]))
+    assert faults(delivery) == [("city", 1, [None]), ("id", 20_000, list(range(1, 40, 2))), (None, 1, [30_000])]
+    assert (delivery["rows"], delivery["score"]) == (40_000, None)
+
+
+def test_rule_and_key_samples_give_the_line_that_an_editor_shows(lake):
+    lake.contract(PEOPLE + '    key: [id]\n    rules: Rules = [IsComplete "city"]\n')
+    delivery = lake.check('Title\nid,full_name,city\n1,"two\nlines",Kobe\n\n2,b,\n1,c,Nara\n')
+    places = [[(s["row"], s["line"]) for s in problem["samples"]] for problem in delivery["problems"]]
+    assert places == [[(1, 3), (3, 7)], [(2, 6)]]
+
+
+def test_columns_that_may_be_absent_or_have_another_header(lake):
+    lake.contract(
+        PEOPLE.replace("city: string", "city: {type: string, may_be_absent: true}").replace(
+            "full_name: string", "full_name: {type: string, from: 氏名}"
+        )
+    )
+    assert lake.check("id,氏名\n2,Zoë\n")["preview"] == ROWS[1:]
+    assert "missing column" in messages(lake.check("id,city\n2,Kobe\n"))
+
+
+cell = st.text('ab ,;"\n\ré語', max_size=6)
+
+
+@given(
+    records=st.lists(st.tuples(st.text("abc", min_size=1, max_size=3), cell, cell), max_size=25),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    delimiter=st.sampled_from(",;"),
+    block=st.integers(12, 80),
+)
+def test_what_python_writes_reads_back_wherever_the_blocks_are_cut(records, ending, delimiter, block):
+    text, lines = delimiter.join("xyz") + ending, []
+    for record in records:
+        lines.append(len(text.encode().splitlines()) + 1)
+        written = io.StringIO()
+        csv.writer(written, delimiter=delimiter).writerow(record)
+        text += written.getvalue().removesuffix("\r\n") + ending
+    contract = Contract(table="a.b", source={"path": "*"}, columns=dict.fromkeys("xyz", "string"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(csv_blocks, "BLOCK_BYTES", block)
+        batches = list(read_csv(io.BytesIO(text.encode()), contract))
+    assert not any(batch.problems for batch in batches)
+    assert [row for batch in batches for row in batch.cells.to_pylist()] == [
+        {"x": x, "y": y or None, "z": z or None, ROW: row, LINE: line}
+        for row, ((x, y, z), line) in enumerate(zip(records, lines, strict=True), 1)
+    ]

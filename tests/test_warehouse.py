@@ -1,0 +1,143 @@
+import pyarrow as pa
+import pytest
+
+from expected import GOOD_ORDERS
+from lakegate.project import Project
+from lakegate.warehouse.checks import run_check
+from lakegate.warehouse.statements import read_check, read_summary
+from lakegate.warehouse.summaries import refresh
+from support import SAMPLES, items
+
+MORE_ORDERS = (SAMPLES / GOOD_ORDERS).read_text().replace("\n200", "\n300").replace("599.97", "0.02")
+
+
+@pytest.fixture
+def loaded(lake):
+    lake.contract()
+    lake.land("items/a.csv", items(1, 2, 4))
+    lake.load()
+    return lake
+
+
+def test_a_refresh_replaces_the_rows_in_one_snapshot(shop):
+    shop.land_sample(GOOD_ORDERS)
+    shop.load("orders")
+    shop.run("summarize")
+    shop.land("raw/orders/more.csv", MORE_ORDERS)
+    shop.load("orders")
+    result = shop.run("summarize", "daily_summary", "--json")
+    assert [check["outcome"] for check in result.json["checks"]] == ["passed", "passed"]
+    assert shop.query(
+        "SELECT order_count, avg_amount FROM analytics.daily_summary WHERE order_date = '2024-06-05'"
+    ) == [{"order_count": 2, "avg_amount": "300.00"}]
+    assert [s.summary["total-records"] for s in shop.table("analytics.daily_summary").snapshots()] == ["3", "3"]
+
+
+def test_the_shipped_checks_fail_when_they_should(shop):
+    shop.land_sample(GOOD_ORDERS)
+    shop.load("orders")
+    orders = shop.table("analytics.orders")
+    orders.append(pa.Table.from_pylist([{"order_id": 2001}], orders.schema().as_arrow()))
+    summary = shop.root / "sql/summaries/daily_summary.sql"
+    summary.write_text(summary.read_text().replace("GROUP BY", "WHERE order_id <> 2002 GROUP BY"))
+    result = shop.run("summarize", "--json")
+    assert result.status == 3
+    adds_up, repeated = result.json["checks"]
+    assert [sample["order_date"] for sample in adds_up["samples"]] == ["2024-06-05"]
+    assert repeated["samples"] == [{"order_id": "2001", "occurrences": "2"}]
+    assert "order_id='2001'" in shop.notifications()[-1]["message"]
+
+
+def test_a_load_between_a_refresh_and_its_check_raises_no_false_alarm(shop):
+    shop.land_sample(GOOD_ORDERS)
+    shop.load("orders")
+    project = Project.find()
+    done = refresh(project, read_summary(project, "daily_summary"))
+    shop.land("raw/orders/more.csv", MORE_ORDERS)
+    shop.load("orders")
+    check = read_check(project, "daily_summary_adds_up")
+    assert (run_check(project, check, done.snapshots).count, run_check(project, check, {}).count) == (0, 3)
+
+
+def test_arithmetic_is_redshifts(loaded):
+    loaded.write(
+        "sql/summaries/means.sql",
+        """SELECT AVG(id) AS whole, AVG(-CAST(id AS DECIMAL(9, 2)) * 2) AS cut,
+            AVG(CAST(id AS FLOAT) / 7) * 3 AS real_mean,
+            SUM(id) / 2 AS half, 7 / 2 AS three,
+            AVG(CASE WHEN id > 9 THEN id END) AS nothing_, AVG(COUNT(*)) OVER () AS n
+        FROM test.items;""",
+    )
+    assert loaded.run("summarize").err == ""
+    assert loaded.query("FROM analytics.means") == [
+        {"whole": 2, "cut": "-4.66", "real_mean": pytest.approx(1), "half": 3, "three": 3, "nothing_": None, "n": 3}
+    ]
+
+
+def test_summaries_follow_each_other_and_a_changed_select(loaded):
+    loaded.write("sql/summaries/a_total.sql", "WITH t AS (SELECT * FROM analytics.big) SELECT SUM(id) AS Total FROM t")
+    loaded.write("sql/summaries/big.sql", "SELECT id FROM test.items WHERE id > 1")
+    loaded.run("summarize")
+    assert loaded.query("FROM analytics.a_total") == [{"total": 6}]
+    loaded.write("sql/summaries/big.sql", "SELECT name, id * 1.5 AS id FROM test.items WHERE id > 2")
+    assert loaded.run("summarize").status == 0
+    assert loaded.query("FROM analytics.a_total") == [{"total": "6.0"}]
+    loaded.write("sql/summaries/big.sql", "SELECT id FROM test.items WHERE id > 9")
+    assert loaded.run("summarize").status == 0
+    assert len(loaded.table("analytics.big").scan().to_arrow()) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("SELECT id\nFROM test.items WHERE (", "s.sql:2: not valid SQL"),
+        ("DELETE FROM test.items", "exactly one SELECT"),
+        ("SELECT 1 AS a; SELECT 2 AS a", "exactly one SELECT"),
+        ("SELECT id\nFROM items", "s.sql:2: name 'items' as namespace.table"),
+        ("SELECT colour FROM test.items", "colour"),
+        ("SELECT SUM(id) FROM test.items", "with AS"),
+        ("SELECT id FROM analytics.s", "its own table"),
+        ("SELECT id FROM test.itms", "no feed or summary writes test.itms"),
+    ],
+)
+def test_a_wrong_summary_names_its_file(loaded, text, cause):
+    loaded.write("sql/summaries/s.sql", text)
+    result = loaded.run("summarize")
+    assert result.status == 2
+    assert "s.sql" in result.err
+    assert cause in result.err
+
+
+def test_a_summary_never_overwrites_a_feeds_table(shop):
+    shop.land_sample(GOOD_ORDERS)
+    shop.load("orders")
+    shop.write("sql/summaries/orders.sql", "SELECT 1 AS one")
+    assert "is not a summary" in shop.run("summarize", "orders").err
+    assert len(shop.table("analytics.orders").scan().to_arrow()) == 3
+
+
+def test_a_summary_of_a_feed_that_has_not_loaded_yet_is_skipped_aloud(shop):
+    result = shop.run("summarize", "--json")
+    assert (result.status, result.json["summaries"]) == (0, [])
+    assert "analytics.orders, which does not exist yet" in result.err
+    assert shop.run("summarize", "daily_summary").status == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["DROP VIEW test.items", "COPY test.items TO '{root}/out.csv'", "SELECT 1; SELECT 2", "FROM read_csv('{file}')"],
+)
+def test_a_query_reads_the_tables_and_does_nothing_else(loaded, text):
+    file = loaded.write("private.csv", "a\n1\n")
+    assert loaded.run("query", text.format(root=loaded.root, file=file)).status == 2
+    assert not (loaded.root / "out.csv").exists()
+
+
+def test_query_json(loaded):
+    assert loaded.query("""
+        SELECT sum(id) AS total, 0.0000000000::DECIMAL(12, 10) AS zero, DATE '2024-06-01' AS day,
+            TIMESTAMP '2024-06-01 06:30' AS seen, 'nan'::DOUBLE AS odd FROM TEST.Items
+    """) == [{"total": 7, "zero": "0.0000000000", "day": "2024-06-01", "seen": "2024-06-01 06:30:00", "odd": "nan"}]
+    assert loaded.query("FROM test.items WHERE id > 9") == []
+    assert len(loaded.query("FROM range(200000)")) == 200_000
+    assert "The tables are test.items" in loaded.run("query", "FROM test.itms").err
