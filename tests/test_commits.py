@@ -139,6 +139,42 @@ def test_the_two_branches_agree_in_any_order(lake, branches):
     assert lake.ids() == [1]
 
 
+def test_no_file_is_held_for_a_load_that_never_happened(lake):
+    lake.contract(ITEMS)
+    lake.land("items/a.csv", items(1, 2))
+    lake.land("items/b.csv", items(2, 3))
+    lake.land("items/c.csv", items("x"))
+    run = lake.prepare()
+    hold(*run)
+    assert lake.files().outcomes == {"c.csv": "held"}
+    lake.load("items", lake.write("rival.csv", items(1)))
+    load(*run)
+    assert lake.ids() == [1, 2, 3]
+
+
+def test_a_lost_race_does_not_copy_the_rows_again(lake, monkeypatch):
+    lake.land("items/a.csv", items(1))
+    before_next_commit(monkeypatch, lambda: lake.load("items", lake.write("rival.csv", items(2))))
+    lake.load()
+    assert (lake.ids(), len(list(lake.home.glob("tables/**/*.parquet")))) == ([1, 2], 2)
+
+
+def test_the_loser_of_a_race_for_a_named_file_also_hears_that_it_is_held(lake, monkeypatch):
+    file = lake.write("a.csv", items("x"))
+    before_next_commit(monkeypatch, lambda: lake.load("items", file))
+    assert lake.load("items", file).status == 3
+
+
+def test_alerts_go_out_even_if_the_quarantine_cannot_be_written(lake):
+    blocker = lake.write(".lakegate/quarantine/items", "")
+    lake.land("items/a.csv", items("x"))
+    assert lake.load().status == 1
+    assert len(lake.notifications()) == 1
+    blocker.unlink()
+    lake.load()
+    assert (len(lake.notifications()), len(list(blocker.glob("*/a.csv")))) == (1, 1)
+
+
 def test_a_notification_that_failed_goes_out_with_the_next_run(lake, monkeypatch):
     def down(*arguments):
         raise ConnectionError("no network")
@@ -182,11 +218,13 @@ def test_kill_at_random_moments(lake):
 def test_other_writers_compaction_and_expiry_change_nothing(lake):
     load_each(lake, 1, 2)
     insert_foreign_row(lake, 99)
+    load_each(lake, 0)
+    lake.table().delete("id = 1")
     compact(lake)
     expire_old_snapshots(lake)
     load_each(lake, 3)
-    assert lake.ids() == [1, 2, 3, 99]
-    assert [row["id"] for row in lake.query("SELECT id FROM test.items ORDER BY id")] == [1, 2, 3, 99]
+    assert lake.ids() == [0, 2, 3, 99]
+    assert [row["id"] for row in lake.query("SELECT id FROM test.items ORDER BY id")] == [0, 2, 3, 99]
 
 
 @pytest.mark.parametrize("history_is_gone", [False, True])
@@ -195,11 +233,13 @@ def test_a_rolled_back_table_is_refused(lake, history_is_gone):
     table = lake.table()
     table.manage_snapshots().rollback_to_snapshot(table.snapshots()[0].snapshot_id).commit()
     if history_is_gone:
+        insert_foreign_row(lake, 99)  # so that the total is right again
         compact(lake)
         expire_old_snapshots(lake)
     result = lake.load()
     assert result.status == 1
     assert "was rolled back" in result.err
+    assert len(lake.files().deliveries) == 2
 
 
 @pytest.mark.parametrize("lost", ["*.json", "*.parquet"])

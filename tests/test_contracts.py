@@ -55,6 +55,11 @@ def with_name(column):
         (ITEMS + RULES.format("RowCount > 1 2"), 11, "did not expect '2'"),
         (ITEMS + RULES.format("RowCount > 1") + "      Rules = []\n", 13, "did not expect 'Rules"),
         (ITEMS + "    rules:\n", 8, "has no value"),
+        (ITEMS + "    rules: |\n", 8, "has no value"),
+        (ITEMS + RULES.format('ColumnValues "name" != EMPTY'), 11, "EMPTY never matches"),
+        (ITEMS + "    timezone: localtime\n", 8, "unknown time zone"),
+        (ITEMS + "    schedule: {cron: '@daily', wait: 99999999999d}\n", 8, "not a duration"),
+        (ITEMS.replace("test.", "temp."), 1, "reserved"),
     ],
 )
 def test_a_wrong_contract_gives_its_file_and_line(lake, text, line, message):

@@ -38,6 +38,8 @@ ROWS = [{"id": 1, "full_name": "Ito, Aoi", "city": "Kobe"}, {"id": 2, "full_name
         CLEAN + "\x1a",
         CLEAN.replace("\n", "\n\n  \n,,\n,\n"),
         "Staff list\nExported,2024-06-01\n\n" + CLEAN,
+        "Staff on 2024-06-01,,\n" + CLEAN,
+        CLEAN.rstrip() + "\x1a",
         'A 5" title\n' + CLEAN,
         "id;full_name;city\n1;Ito, Aoi;Kobe\n2;Zoë;\n",
         "id\tfull_name\tcity\n1\tIto, Aoi\tKobe\n2\tZoë\t\n",
@@ -89,6 +91,13 @@ def test_settings(lake, setting, content):
         (CLEAN + '3,"Big" Ito,Kobe\n', "not closed where its field ends", 4),
         (CLEAN + CLEAN, "is a header", 4),
         ("0,Abe,Nara\n" + CLEAN, "above the header", 1),
+        ("0,,\n" + CLEAN, "above the header", 1),
+        ('0,"Abe\nJun",Nara\n' + CLEAN, "above the header", 1),
+        ("id,full_name\n0,Abe\n" + CLEAN, "above the header", 1),
+        (CLEAN + '\ufeff"City","ID","Full Name"\n', "is a header", 4),
+        ('id,full_name,"city\n1,Ito,Kobe\n', "quote in the header", 1),
+        (CLEAN + "3,Ito,Kobe\0\n4,Oda,Nara\n", "NUL", 4),
+        (CLEAN.encode("utf-16-le").replace(b"\xeb", b"e"), "utf-16", 1),
         (CLEAN.encode("cp1252"), "source.encoding", 3),
         (CLEAN.encode() + b"3,Ito,\xe7\xa5", "source.encoding", 4),
         (CLEAN.encode("utf-16"), "source.encoding", 1),
@@ -129,6 +138,39 @@ def test_columns_that_may_be_absent_or_have_another_header(lake):
     )
     assert lake.check("id,氏名\n2,Zoë\n")["preview"] == ROWS[1:]
     assert "missing column" in messages(lake.check("id,city\n2,Kobe\n"))
+
+
+TEXTS = "table: test.items\nsource: {path: '*', header: %s}\ncolumns: {%s}\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "content", "expected"),
+    [
+        (False, "name: string, note: string", "Müller;12,50\nMeier;7,25\n", "could be ',' or ';'"),
+        (False, "name: string, note: string", "Ito, Aoi\tKobe\nOda\tNara\n", [["Ito, Aoi", "Kobe"], ["Oda", "Nara"]]),
+        (False, "name: string, note: string", "Name,Note\na,b\n", "is a header"),
+        (False, "name: string", "a;b\n", [["a;b"]]),
+        (True, "name: string, type: string", "name,type\nhostname,datatype\n", [["hostname", "datatype"]]),
+        (True, "id: string", "id;\n1;\n", [["1"]]),
+        (True, "id: string", "id\n1\nid\n", "is a header"),
+        (True, "id: string", 'id\n\ufeff"x\n1\n', [['\ufeff"x'], ["1"]]),
+        (True, "id: int, cost: {type: int, from: Cost ($)}", "id,Cost (€)\n1,2\n", "missing column"),
+    ],
+)
+def test_columns_of_text_give_no_type_to_catch_a_misreading(lake, header, columns, content, expected):
+    lake.contract(TEXTS % (header, columns))
+    delivery = lake.check(content)
+    if isinstance(expected, str):
+        assert expected in messages(delivery)
+    else:
+        assert (delivery["problems"], [list(row.values()) for row in delivery["preview"]]) == ([], expected)
+
+
+def test_a_block_that_is_parsed_in_pieces_keeps_its_rows_and_lines(lake, monkeypatch):
+    monkeypatch.setattr("lakegate.formats.csv.MAX_CELLS", 6)
+    lake.contract(PEOPLE)
+    delivery = lake.check(CLEAN + '\n3,"a\nb\nc\nd",Nara\n\nx,e,f\n')
+    assert [(s["row"], s["line"]) for s in delivery["problems"][0]["samples"]] == [(4, 10)]
 
 
 cell = st.text('ab ,;"\n\ré語', max_size=6)

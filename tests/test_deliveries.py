@@ -145,6 +145,7 @@ def test_unfinished_and_hidden_files_are_ignored(lake):
     lake.contract(ITEMS.replace("items/*.csv", "items/**"))
     for i, name in enumerate([".a.csv", "a.csv.tmp", "a.csv.part", ".sync/a.csv", "deep/A.CSV"]):
         lake.land(f"items/{name}", items(i))
+    (lake.home / "landing/items/loop").symlink_to("loop")
     assert lake.load().outcomes == {"A.CSV": "loaded"}
 
 
@@ -181,6 +182,27 @@ def test_a_named_file_needs_its_date(lake):
     assert "--date" in lake.load("items", undated).err
     assert lake.load("items", undated, "--date", "2024-01-05").deliveries[0]["business_date"] == "2024-01-05"
     assert lake.load("items", lake.write("x20240106.csv", items(2))).deliveries[0]["business_date"] == "2024-01-06"
+
+
+def test_a_mistyped_date_can_be_corrected(lake):
+    lake.contract(DATED)
+    file = lake.write("export.csv", items(1))
+    assert [lake.load("items", file, "--date", day).status for day in ("2420-01-01", "2024-01-01")] == [3, 0]
+    assert lake.ids() == [1]
+
+
+@pytest.mark.parametrize(("named", "status"), [(True, 1), (False, 0)])
+def test_a_file_that_keeps_changing_is_not_taken(lake, monkeypatch, named, status):
+    file, real = lake.land("items/a.csv", items(1)), plan._archive
+
+    def then_rewritten(*arguments):
+        digest = real(*arguments)
+        lake.land("items/a.csv", items(1))
+        return digest
+
+    monkeypatch.setattr(plan, "_archive", then_rewritten)
+    result = lake.load("items", *[file] * named)
+    assert (result.status, result.deliveries) == (status, [])
 
 
 def test_later_steps_read_the_archive_and_not_the_landing_area(lake, monkeypatch):

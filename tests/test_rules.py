@@ -59,6 +59,13 @@ def test_a_rule_without_a_metric_never_passes(lake):
     assert results[1]["message"].startswith("Empty state for analyzer")
 
 
+def test_a_number_that_the_column_could_not_hold_still_compares(lake):
+    rules = f'ColumnValues "n" != 0.5, ColumnValues "n" not between 0 and 1{"0" * 40}, ColumnValues "n" in [{"9" * 38}]'
+    lake.contract((CONTRACT % rules).replace("n: int", 'n: "decimal(38,0)"'))
+    results = lake.check(f"id,n,tag,day,none\n1,{'9' * 38},,,\n")["rules"]
+    assert [result["result"] for result in results] == ["PASS", "FAIL", "PASS"]
+
+
 def test_each_file_of_a_batch_is_judged_alone(lake):
     lake.contract(CONTRACT % 'IsUnique "id", RowCount < 5')
     lake.land("items/a.csv", FILE)

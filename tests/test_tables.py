@@ -94,6 +94,41 @@ def test_very_long_text_does_not_give_a_file_wrong_bounds(lake, small_buffers):
     assert lake.table().scan(EqualTo("name", "z" * 10_000)).to_arrow()["id"].to_pylist() == [-1]
 
 
+def test_text_whose_bound_cannot_be_rounded_up(lake):
+    lake.contract()
+    lake.land("items/a.csv", f"id,name\n1,{'z' * 15}\ud7ffx\n")
+    assert lake.load().status == 0
+
+
+def test_a_first_draft_of_the_partitions_leaves_no_trace(lake):
+    lake.contract(ITEMS + "    partition_by: [name]\n")
+    lake.land("items/a.csv", "id,title\n1,a\n")
+    lake.load()
+    lake.contract(ITEMS.replace("name", "title") + "    partition_by: [title]\n")
+    lake.land("items/a.csv", "id,title\n1,b\n")
+    lake.load()
+    assert lake.table().inspect.files()["partition"].to_pylist() == [{"title": "b"}]
+
+
+def test_a_partition_column_with_the_name_of_an_earlier_partition(lake):
+    lake.contract(ITEMS + '    partition_by: ["bucket(2, id)"]\n')
+    lake.land("items/a.csv", items(1))
+    lake.load()
+    wider = ITEMS.replace("name: string", "name: string\n      id_bucket_2: int")
+    lake.contract(wider + '    partition_by: ["bucket(2, id)", id_bucket_2]\n')
+    lake.land("items/b.csv", "id,name,id_bucket_2\n2,b,7\n")
+    assert lake.load().status == 0
+    assert lake.table().scan(EqualTo("id_bucket_2", 7)).to_arrow()["id"].to_pylist() == [2]
+
+
+def test_a_column_that_someone_else_renamed_is_not_added_again(lake):
+    lake.contract()
+    lake.land("items/a.csv", items(1))
+    lake.load()
+    lake.table().update_schema().rename_column("name", "title").commit()
+    assert "items.yaml:6: columns.name: test.items cannot follow" in lake.load().err
+
+
 def test_safe_changes_evolve_the_table_in_the_loads_commit(lake):
     lake.contract()
     lake.land("items/a.csv", items(1))

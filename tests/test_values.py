@@ -111,6 +111,11 @@ CASES = [
         column("date", format="%d/%m/%Y"),
         {"1/06/2024": JUNE_1, "01/06/24": Held("format"), "06/13/2024": Held("format")},
     ),
+    (column("date", format="%Y／%m／%d"), {"2024／06／01": JUNE_1}),
+    (
+        column("timestamptz", format="%Y-%m-%dT%H:%M:%SZ", timezone="Asia/Tokyo"),
+        {"2024-06-01T10:00:00Z": TEN.replace(tzinfo=UTC), "2024-06-01T10:00:00": Held("format")},
+    ),
     (column("date", format="%d%b%y"), {"1JUN24": JUNE_1, "01jun69": date(1969, 6, 1)}),
     (
         column("timestamp"),

@@ -74,6 +74,46 @@ def test_arithmetic_is_redshifts(loaded):
     ]
 
 
+def test_casts_and_concat_are_redshifts(loaded):
+    select = "SELECT 2.6::decimal AS whole, 'abc'::varchar(2) AS cut, CONCAT(NULLIF(name, name), 'x') AS joined"
+    loaded.write("sql/summaries/s.sql", f"{select} FROM test.items LIMIT 1")
+    loaded.run("summarize")
+    assert loaded.query("FROM analytics.s") == [{"whole": "3", "cut": "ab", "joined": None}]
+
+
+def test_a_check_of_one_summary_does_not_run_after_another(loaded):
+    for name in "ab":
+        loaded.write(f"sql/summaries/{name}.sql", "SELECT COUNT(*) AS n FROM test.items")
+        loaded.write(
+            f"sql/checks/{name}.sql", f"SELECT n FROM analytics.{name} WHERE n <> (SELECT COUNT(*) FROM test.items)"
+        )
+    loaded.run("summarize")
+    loaded.load("items", loaded.write("more.csv", items(9)))
+    result = loaded.run("summarize", "a", "--json")
+    assert (result.status, [check["name"] for check in result.json["checks"]]) == (0, ["a"])
+
+
+def test_one_wrong_file_stops_no_other_and_leaves_no_table(loaded):
+    loaded.write("sql/summaries/fails.sql", "SELECT CAST(name AS INT) AS n FROM test.items")
+    loaded.write("sql/checks/a.sql", "SELECT (")
+    loaded.write("sql/checks/b.sql", "SELECT DATE '9999-12-31' + INTERVAL '1' DAY AS never FROM test.items")
+    result = loaded.run("summarize", "--json")
+    assert (result.status, result.json["checks"][0]["count"]) == (2, 3)
+    assert loaded.query("SHOW TABLES") == [{"name": "items"}]
+
+
+def test_a_query_that_fails_late_prints_nothing(loaded):
+    result = loaded.run("query", "SELECT CAST(if(range < 900000, '1', 'x') AS INT) FROM range(1000000)", "--json")
+    assert (result.status, result.out) == (2, "")
+
+
+def test_lost_files_are_errors_without_a_traceback(loaded):
+    next(loaded.home.glob("tables/**/*.parquet")).unlink()
+    assert loaded.run("query", "FROM test.items").status == 1
+    loaded.write(".lakegate/catalog.db", "not a database" * 100)
+    assert "cannot open the catalog" in loaded.load().err
+
+
 def test_summaries_follow_each_other_and_a_changed_select(loaded):
     loaded.write("sql/summaries/a_total.sql", "WITH t AS (SELECT * FROM analytics.big) SELECT SUM(id) AS Total FROM t")
     loaded.write("sql/summaries/big.sql", "SELECT id FROM test.items WHERE id > 1")

@@ -34,13 +34,11 @@ ANY_DATE = DateRange()
 
 
 def landed_files(landing: Folder, pattern: PathPattern, dates: DateRange = ANY_DATE) -> list[FileInfo]:
-    return [
-        file
-        for file in landing.files(pattern.folders)
-        if pattern.matches(file.key)
-        and not file.key.lower().endswith((".tmp", ".part"))
-        and (not dates or pattern.business_date(file.key) in dates)
-    ]
+    def accept(key: str) -> bool:
+        finished = not key.lower().endswith((".tmp", ".part"))
+        return finished and pattern.matches(key) and (not dates or pattern.business_date(key) in dates)
+
+    return list(landing.files(pattern.folders, accept))
 
 
 def seconds_to_settle(file: FileInfo) -> float:

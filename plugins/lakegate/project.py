@@ -63,7 +63,7 @@ class Project:
             raise UsageError(file.locate(error)) from None
         return contract
 
-    def mistake(self, feed: str, message: str, *setting: str) -> UsageError:
+    def mistake(self, feed: str, message: str, *setting: str | int) -> UsageError:
         """An error about one setting of a contract, with its file and line."""
         return UsageError(self._contract_file(feed).locate(SettingError(message, *setting)))
 

@@ -44,11 +44,10 @@ def test_dropped_files_load_and_wake_the_summary_and_clearing_a_run_is_safe(shop
         assert ended(airflow, "load_orders", 2) == ["success", "failed"]
 
         before = shop.table("analytics.orders").metadata_location
-        for run, state in zip(airflow.runs("load_orders"), ["success", "failed"], strict=True):
-            clear = {"dag_run_id": run["dag_run_id"], "task_ids": ["stage"], "include_downstream": True}
+        for run, task in zip(airflow.runs("load_orders"), ["evaluate_quality", "stage"], strict=True):
+            clear = {"dag_run_id": run["dag_run_id"], "task_ids": [task], "include_downstream": True}
             airflow.api("/api/v2/dags/load_orders/clearTaskInstances", clear | {"dry_run": False, "only_failed": False})
-            assert state in ended(airflow, "load_orders", 2)
-        assert ended(airflow, "load_orders", 2) == ["success", "failed"]
+            assert ended(airflow, "load_orders", 2) == ["success", "failed"]
         assert shop.table("analytics.orders").metadata_location == before
         assert len(airflow.runs("summarize_daily_summary")) == 1
     assert_orders(shop)

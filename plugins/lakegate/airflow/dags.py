@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow.sdk import DAG, Asset, AssetAny, AssetWatcher, CronTriggerTimetable, Param, TriggerRule
 from croniter import croniter
@@ -17,9 +17,6 @@ from lakegate.airflow.warehouse_operators import CheckOperator, RefreshSummaryOp
 from lakegate.contract.model import Contract
 from lakegate.errors import UsageError
 from lakegate.project import Project
-
-if TYPE_CHECKING:
-    from lakegate.warehouse.statements import Statement
 
 
 def feed_dags(dag_file: str) -> dict[str, DAG]:
@@ -73,43 +70,27 @@ def feed_dag(project: Project, name: str) -> DAG:
 
 def summary_dags(dag_file: str) -> dict[str, DAG]:
     """A DAG for each summary, with the checks about it, and one for each check that is about no summary."""
-    from lakegate.warehouse.statements import in_dependency_order, read_check, read_summary
+    from lakegate.warehouse.statements import read_sql_files
 
     project = _project(dag_file)
-    dags: list[DAG] = []
-    summaries: list[Statement] = []
-    checks: list[Statement] = []
-    for folder, prefix, read, sound in (
-        ("summaries", "summarize", read_summary, summaries),
-        ("checks", "check", read_check, checks),
-    ):
-        for name in project.sql_files(folder):
-            try:
-                statement = read(project, name)
-                if statement.writes:
-                    in_dependency_order([*sound, statement])  # a circle would wake itself for ever
-                sound.append(statement)
-            except UsageError as error:
-                dags.append(_broken(f"{prefix}_{name}", error))
-
-    root = str(project.root)
-    for summary in summaries:
+    root, files = str(project.root), read_sql_files(project)
+    dags = [_broken(f"summarize_{name}", error) for name, error in files.wrong_summaries.items()]
+    dags += [_broken(f"check_{name}", error) for name, error in files.wrong_checks.items()]
+    alone = {check.name: check for check in files.checks}
+    for summary in files.summaries:
         assert summary.writes
         description = f"Refreshes {summary.writes}, then runs its checks."
         with _dag(f"summarize_{summary.name}", "summary", description=description, schedule=_on(summary.reads)) as dag:
             outlets = [table_asset(summary.writes)]
             refresh = RefreshSummaryOperator(task_id="refresh", project=root, summary=summary.name, outlets=outlets)
-            for check in checks:
-                if check.is_about(summary):
-                    refresh >> CheckOperator(
-                        task_id=f"check_{check.name}", project=root, check=check.name, after="refresh"
-                    )
+            for check in files.checks_after(summary):
+                alone.pop(check.name, None)
+                refresh >> CheckOperator(task_id=f"check_{check.name}", project=root, check=check.name, after="refresh")
         dags.append(dag)
-    for check in checks:
-        if not any(map(check.is_about, summaries)):
-            with _dag(f"check_{check.name}", "check", schedule=_on(check.reads)) as dag:
-                CheckOperator(task_id="check", project=root, check=check.name)
-            dags.append(dag)
+    for check in alone.values():
+        with _dag(f"check_{check.name}", "check", schedule=_on(check.reads)) as dag:
+            CheckOperator(task_id="check", project=root, check=check.name)
+        dags.append(dag)
     return {dag.dag_id: dag for dag in dags}
 
 

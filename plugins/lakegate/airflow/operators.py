@@ -79,7 +79,10 @@ class EvaluateQualityOperator(StepOperator):
 
     def step(self, feed: "Feed", manifest: "Manifest", context: Context) -> dict[str, Any]:
         from lakegate.pipeline.evaluate import evaluate
+        from lakegate.pipeline.stage import stage
 
+        if manifest.staged and not (feed.work / manifest.staged.folder).root.exists():
+            manifest = stage(feed, manifest)  # this task was cleared after `finish` had tidied up
         return self.save(feed, evaluate(feed, manifest))
 
 
@@ -147,17 +150,19 @@ class PublishOperator(StepOperator):
     """Sends whatever the ledger says is due, and raises the table's asset event. Skips if no rows changed."""
 
     def step(self, feed: "Feed", manifest: "Manifest", context: Context) -> int:
+        from lakegate.pipeline.load import load
         from lakegate.pipeline.publish import notify_due, unannounced_loads
 
+        load(feed, manifest)  # does nothing, unless the table moved after `route` and the branch taken no longer fits
         state = feed.read()
         notify_due(feed, state)
         loads = unannounced_loads(feed, state)
         if not loads:
             raise AirflowSkipException("No rows changed")
-        scores = [load.findings.score for load in loads if load.findings.score is not None]
+        scores = [loaded.findings.score for loaded in loads if loaded.findings.score is not None]
         context["outlet_events"][table_asset(feed.contract.table)].extra = {
             "files": len(loads),
-            "rows": sum(load.findings.rows for load in loads),
+            "rows": sum(loaded.findings.rows for loaded in loads),
             "score": min(scores, default=None),
         }
         return state.ledger.head.version

@@ -16,9 +16,10 @@ from lakegate.pipeline.plan import name_files, plan, plan_named
 from lakegate.pipeline.publish import quarantine_folder
 from lakegate.pipeline.report import report, score
 from lakegate.project import Project
+from lakegate.table.commit import find_table
 from lakegate.table.delivery import Delivery, Outcome
 from lakegate.table.ledger import Ledger
-from lakegate.table.state import read_state
+from lakegate.table.state import read_ledger
 
 MAX_REPORTS = 5
 
@@ -52,7 +53,8 @@ def load(name: str, paths: list[Path], first: date | None, last: date | None, da
         raise LakegateError("\n".join(manifest.unread))
 
     # Whoever names a file wants it in the table, and must not hear "done" while it is held from an earlier run.
-    earlier = feed.read().ledger.with_any(id=[r.follows or "" for r in manifest.repeats]) if named else []
+    undecided = {file.path for file in named} - {delivery.path for delivery in deliveries}
+    earlier = list(feed.read().ledger.newest(undecided).values()) if undecided else []
     for delivery in earlier:
         note(f"{visible(delivery.path)} is unchanged and still {delivery.outcome}: lakegate why {name} {delivery.id}")
     return _status([*deliveries, *earlier])
@@ -92,9 +94,10 @@ def why(name: str, wanted: str, as_json: bool) -> None:
 
 
 def _ledger(name: str) -> Ledger:
+    """Without the checks that a load makes first: whoever is mending a table needs to see its ledger."""
     project = Project.find()
-    contract, environment = project.outline(name), project.environment
-    return read_state(environment.catalog(), environment.archive / contract.table, contract).ledger
+    table, environment = project.outline(name).table, project.environment
+    return read_ledger(find_table(environment.catalog(), table), environment.archive / table)
 
 
 def _list(deliveries: Sequence[Delivery], as_json: bool) -> None:

@@ -1,15 +1,21 @@
 """The commands about tables: query and summarize."""
 
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from lakegate.cli.output import DATA_WAS_HELD, note, print_table, to_json
+from lakegate.engines.duckdb import python_values
 from lakegate.errors import UsageError
 from lakegate.project import Project
 from lakegate.warehouse.checks import CheckResult, run_check
-from lakegate.warehouse.local import MissingTable, Snapshots
+from lakegate.warehouse.local import MissingTable
 from lakegate.warehouse.query import query as run_query
-from lakegate.warehouse.statements import in_dependency_order, read_check, read_summary
-from lakegate.warehouse.summaries import refresh
+from lakegate.warehouse.statements import read_sql_files, read_summary
+from lakegate.warehouse.summaries import Refreshed, refresh
 
 MAX_TABLE_ROWS = 1000
 
@@ -17,60 +23,66 @@ MAX_TABLE_ROWS = 1000
 def query(text: str, as_json: bool) -> None:
     with run_query(Project.find().environment, text) as batches:
         names = batches.schema.names
+        rows = (row for batch in batches for row in zip(*map(python_values, batch.columns), strict=True))
         if as_json:
-            if len(set(names)) < len(names):
-                raise UsageError("two columns have the same name, and JSON can keep only one. Rename one with AS")
-            opening = "["
-            for batch in filter(len, batches):
-                print(opening + to_json(batch.to_pylist())[1:-1], end="")
-                opening = ",\n"
-            print("[]" if opening == "[" else "]")
+            _print_json(names, rows)
             return
-        rows: list[tuple[Any, ...]] = []
-        for batch in batches:
-            rows += zip(*(column.to_pylist() for column in batch.slice(0, MAX_TABLE_ROWS + 1).columns), strict=True)
-            if len(rows) > MAX_TABLE_ROWS:
-                break
-    print_table(names, rows[:MAX_TABLE_ROWS])
-    if len(rows) > MAX_TABLE_ROWS:
+        first = list(islice(rows, MAX_TABLE_ROWS + 1))
+    print_table(names, first[:MAX_TABLE_ROWS])
+    if len(first) > MAX_TABLE_ROWS:
         print(f"Only the first {MAX_TABLE_ROWS:,} rows are shown. --json gives them all.")
+
+
+def _print_json(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+    if len(set(names)) < len(names):
+        raise UsageError("two columns have the same name, and JSON can keep only one. Rename one with AS")
+    # Gathered on disk, so that a query which fails late prints nothing and not half a document.
+    with tempfile.SpooledTemporaryFile(10 << 20, "w+", encoding="utf-8") as document:
+        while some := [dict(zip(names, row, strict=True)) for row in islice(rows, 10_000)]:
+            document.write(("," if document.tell() else "") + to_json(some)[1:-1])
+        document.seek(0)
+        print("[", end="")
+        shutil.copyfileobj(document, sys.stdout)
+        print("]")
 
 
 def summarize(name: str | None, as_json: bool) -> int:
     project = Project.find()
-    summaries = in_dependency_order(
-        [read_summary(project, n) for n in ([name] if name else project.sql_files("summaries"))]
-    )
-    checks = [read_check(project, check) for check in project.sql_files("checks")]
-    if name:
-        checks = [check for check in checks if check.is_about(summaries[0])]
+    files = read_sql_files(project)
+    # Nothing says which summary a wrong check belongs to, so it counts for all.
+    mistakes = [*([] if name else files.wrong_summaries.values()), *files.wrong_checks.values()]
+    summaries = [read_summary(project, name)] if name else files.summaries
+    checks = files.checks_after(summaries[0]) if name else files.checks
 
-    refreshed: list[dict[str, Any]] = []
+    refreshed: dict[str, Refreshed] = {}
     results: list[CheckResult] = []
     skipped: list[str] = []
-    snapshots: dict[str, Snapshots] = {}
     for statement in [*summaries, *checks]:
         try:
             if statement.writes:
-                done = refresh(project, statement)
-                refreshed.append({"name": statement.name, "table": statement.writes, "rows": done.rows})
-                snapshots[statement.writes] = done.snapshots
+                refreshed[statement.writes] = refresh(project, statement)
             else:
-                pinned = {t: id_ for read in sorted(statement.reads) for t, id_ in snapshots.get(read, {}).items()}
+                read = [refreshed[table] for table in sorted(statement.reads & refreshed.keys())]
+                pinned = {table: id_ for summary in read for table, id_ in summary.snapshots.items()}
                 results.append(run_check(project, statement, pinned))
         except MissingTable as error:
             if name == statement.name:
                 raise
             skipped.append(str(error))
+        except UsageError as error:
+            mistakes.append(error)
 
     if as_json:
+        tables = [{"table": table, "rows": summary.rows} for table, summary in refreshed.items()]
         verdicts = [{"outcome": "failed" if result.count else "passed", **result.model_dump()} for result in results]
-        print(to_json({"summaries": refreshed, "checks": verdicts, "skipped": skipped}))
+        print(to_json({"summaries": tables, "checks": verdicts, "skipped": skipped}))
     else:
-        for summary in refreshed:
-            print(f"{summary['table']} has {summary['rows']:,} rows.")
+        for table, summary in refreshed.items():
+            print(f"{table} has {summary.rows:,} rows.")
         for result in results:
             print(result.describe())
     for reason in skipped:
         note(f"Skipped: {reason}.")
+    if mistakes:
+        raise UsageError("\n".join(map(str, mistakes)))
     return DATA_WAS_HELD if any(result.count for result in results) else 0

@@ -33,11 +33,15 @@ def _accepted_by(parse: Callable[[str], object]) -> AfterValidator:
 def _check_table(table: str) -> None:
     if not re.fullmatch(rf"{CATALOG_NAME}\.{CATALOG_NAME}", table):
         raise ValueError(f"'{table}' must be namespace.name, in lower-case letters, digits and inner underscores")
+    if re.match(r"aws|(temp|system|memory|information_schema|pg_catalog)\.", table):
+        raise ValueError(f"the namespace of '{table}' is reserved by DuckDB or S3 Tables. Choose another")
 
 
 def _check_timezone(zone: str) -> None:
     try:
         ZoneInfo(zone)
+        if re.match("localtime|posix|right/|Factory", zone):  # files of the zone database that are no zones
+            raise KeyError(zone)
     except (KeyError, ValueError, OSError):
         raise ValueError(f"unknown time zone '{zone}'. Use a name such as Asia/Tokyo or UTC") from None
 
@@ -59,7 +63,7 @@ def _mark(value: str) -> str:
 def _duration(value: Any) -> Any:
     if not isinstance(value, str) or value.startswith("P"):  # ISO 8601, as a stored contract has it
         return value
-    if not re.fullmatch(r"(\d+ ?[dhms] ?)+", value):
+    if not re.fullmatch(r"(\d{1,6} ?[dhms] ?){1,4}", value):
         raise ValueError(f"'{value}' is not a duration such as 45m, 3h or 1d")
     seconds = {"d": 86400, "h": 3600, "m": 60, "s": 1}
     return timedelta(seconds=sum(int(n) * seconds[unit] for n, unit in re.findall(r"(\d+) ?(\w)", value)))
@@ -175,7 +179,7 @@ class Contract(Settings):
             if not re.fullmatch(r"\w+", name) or name != name.lower():
                 better = re.sub(r"\W+", "_", name.lower()).strip("_")
                 message = f"Athena needs names of lower-case letters, digits and underscores. Call it '{better}'"
-                raise SettingError(f"{message}; it will still match the header '{name}'", "columns", name)
+                raise SettingError(f"{message}, with `from: {name}` for its header", "columns", name)
             if name in LINEAGE:
                 raise SettingError("lakegate adds a column of this name. Rename it, with `from`", "columns", name)
             if column.may_be_absent and self.is_required(name):

@@ -13,6 +13,10 @@ MONTH_NAME = (
 )
 OFFSET = r"z|utc|gmt|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
 
+# Typed cells are read with these characters made plain, and so are their formats.
+WIDE = "０１２３４５６７８９＋－−．，／：’\u00a0\u202f\u3000"
+NARROW = "0123456789+--.,/:'   "
+
 _SHORT = r"\d{1,2}"
 _DIRECTIVES = {
     "%Y": ("year", r"\d{4}"),
@@ -40,7 +44,11 @@ class Shape:
 
 
 def parse_format(spelling: str) -> Shape:
-    tokens = re.findall(r"%.?|[^%]", spelling)
+    # In %H:%M:%SZ, the Z is not decoration: the time is UTC.
+    offset = re.search(rf"(?<!%)(?:{OFFSET})$", spelling, re.IGNORECASE) if "%z" not in spelling else None
+    tokens = re.findall(
+        r"%.?|[^%]", spelling[: offset.start() if offset else None].translate(str.maketrans(WIDE, NARROW))
+    )
     regex, parts = "", []
     for i, token in enumerate(tokens):
         if not token.startswith("%"):
@@ -54,6 +62,9 @@ def parse_format(spelling: str) -> Shape:
             group = r"\d{2}"  # only its width tells a number from the one beside it
         regex += f"({group})"
         parts.append(part)
+    if offset:
+        regex += f"({re.escape(offset[0].lower())})"
+        parts.append("offset")
     if len(set(parts)) < len(parts) or not {"year", "month", "day"} <= set(parts):
         raise ValueError(f"'{spelling}' must give the year, month and day, each once, as in %d/%m/%Y")
     if ("%I" in tokens) != ("%p" in tokens):

@@ -51,7 +51,10 @@ class YamlFile:
         if isinstance(node, yaml.ScalarNode):
             if node.style in ("|", ">"):
                 self._blocks.add(setting)
-            if not (node.value or node.style):  # often a slip of indentation, and `rules:` must not mean no rules
+            if not node.value.strip() and node.style not in (
+                "'",
+                '"',
+            ):  # often a slip of indentation, and `rules:` must not mean no rules
                 raise UsageError(self.locate(SettingError("has no value", *setting)))
             return node.value
         if isinstance(node, yaml.CollectionNode) and node.flow_style:

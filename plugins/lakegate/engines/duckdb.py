@@ -2,7 +2,7 @@
 
 import glob
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lakegate import sql
+from lakegate.errors import LakegateError
 from lakegate.threads import WORKERS
 
 BATCH_ROWS = 65_536
@@ -38,9 +39,11 @@ class Engine:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.connection.close()
         self._scratch.cleanup()
+        if isinstance(error, duckdb.OperationalError):  # a lost file, a full disk, too little memory
+            raise LakegateError(str(error)) from error
 
     def add_files(self, name: str, paths: Sequence[str], schema: pa.Schema) -> None:
         """Makes Parquet files a view. `name` may have a namespace.
@@ -98,8 +101,26 @@ class Engine:
                     for i, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
                 )
             )
-        return relation.to_arrow_reader(BATCH_ROWS)
+        reader = relation.to_arrow_reader(BATCH_ROWS)
+        return pa.RecordBatchReader.from_batches(reader.schema, _with_own_errors(reader))
 
     def rows(self, query: sql.Query) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = self.stream(query).read_all().to_pylist()
         return rows
+
+
+def python_values(column: pa.Array) -> list[Any]:
+    """A user's SQL can give times that Python has no value for, such as the year 10000. Those come as text."""
+    try:
+        return list(column.to_pylist())
+    except (OverflowError, ValueError):
+        return list(column.cast(pa.string()).to_pylist())
+
+
+def _with_own_errors(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Arrow turns whatever DuckDB raises after the first batch into an OSError."""
+    try:
+        yield from reader
+    except OSError as error:
+        outage = any(kind in str(error) for kind in ("IO Error", "Out of Memory"))
+        raise (duckdb.OperationalError if outage else duckdb.DataError)(str(error)) from None

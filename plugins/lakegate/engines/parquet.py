@@ -60,7 +60,7 @@ class _OpenFile:
         self.writer.write_table(rows)
         self.rows += len(rows)
         if "delivery_id" in rows.column_names:
-            self.deliveries.update(pc.unique(rows["delivery_id"]).drop_null().to_pylist())
+            self.deliveries.update(pc.unique(rows["delivery_id"]).cast(pa.string()).drop_null().to_pylist())
 
     def close(self) -> ParquetFile:
         self.writer.close()

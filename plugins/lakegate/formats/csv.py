@@ -1,9 +1,9 @@
 """Reads CSV: blocks are parsed in parallel, then numbered in order."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -16,7 +16,10 @@ from lakegate.findings import MAX_SAMPLES, Problem, Sample, excerpt
 from lakegate.formats.batch import LINE, ROW, TextBatch, bytes_match
 from lakegate.formats.csv_blocks import Unreadable, count_lines, decode, whole_records
 from lakegate.formats.csv_header import Header, find_header
+from lakegate.formats.csv_strays import Strays
 from lakegate.threads import map_ahead
+
+MAX_CELLS = 5_000_000  # in one parsed block
 
 
 @dataclass
@@ -40,9 +43,10 @@ def read_csv(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
         yield _unreadable(error, lines)
         return
     lines = header.lines
-    if header.problems:
-        only_extras = all(problem.column not in (None, *contract.columns) for problem in header.problems)
-        yield TextBatch(problems=header.problems, intact=only_extras)
+    strays = Strays(header, contract)
+    if problems := [*strays.above_header(), *header.problems]:
+        only_extras = all(problem.column not in (None, *contract.columns) for problem in problems)
+        yield TextBatch(problems=problems, intact=only_extras)
 
     def blocks() -> Iterator[bytes]:
         # The error is kept for last: the blocks that are being parsed come before it.
@@ -54,7 +58,7 @@ def read_csv(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
     ahead = blocks()
     first = list(islice(ahead, 2))
     run = map_ahead if len(first) > 1 else map  # threads would cost a small file more than they save
-    for block in run(lambda text: _parse(text, header), chain(first, ahead)):
+    for block in chain.from_iterable(run(lambda text: _parse(text, header, strays), chain(first, ahead))):
         yield _numbered(block, header, contract, rows, lines)
         rows += block.rows
         lines += block.lines
@@ -67,7 +71,17 @@ def _unreadable(error: Unreadable, lines_before: int) -> TextBatch:
     return TextBatch(problems=[Problem(message=str(error), samples=[sample])], intact=False)
 
 
-def _parse(text: bytes, header: Header) -> _Block:
+def _parse(text: bytes, header: Header, strays: Strays) -> list[_Block]:
+    lines = count_lines(text)
+    if lines * header.width <= MAX_CELLS:
+        return [_parse_block(text, lines, header, strays)]
+    # Arrow gives even an empty line all the columns, so a wide file with many of them is parsed in pieces.
+    each, step = text.splitlines(keepends=True), MAX_CELLS // header.width
+    pieces = whole_records((b"".join(each[i : i + step]) for i in range(0, lines, step)), header.dialect)
+    return [_parse_block(piece, count_lines(piece), header, strays) for piece in pieces]
+
+
+def _parse_block(text: bytes, lines: int, header: Header, strays: Strays) -> _Block:
     dialect = header.dialect
     names = [str(i) for i in range(header.width)]
     misfits: list[csv.InvalidRow] = []
@@ -76,8 +90,12 @@ def _parse(text: bytes, header: Header) -> _Block:
         misfits.append(record)
         return "skip"
 
+    if dialect.padded:
+        text = dialect.unpad(text)
+    if text.startswith(BOM_UTF8):
+        text = BOM_UTF8 + text  # Arrow drops one, and this one is part of a value
     fields = csv.read_csv(
-        pa.py_buffer(dialect.unpad(text) if dialect.padded else text),
+        pa.py_buffer(text),
         csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
         csv.ParseOptions(
             delimiter=dialect.delimiter,
@@ -90,14 +108,14 @@ def _parse(text: bytes, header: Header) -> _Block:
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
         ),
     ).combine_chunks()
-    lines = count_lines(text)
     blank = _blank_rows(fields)
     if lines == len(fields) and blank is None:
         numbers = pa.arange(1, lines + 1)
         block = _Block(fields.append_column(ROW, numbers).append_column(LINE, numbers), lines, lines)
     else:
         block = _count_irregular(fields, blank, misfits, header, lines)
-    _check_stray_cells(block, header)
+    block.fields, stray_problems = strays.among_rows(block.fields)
+    block.problems += stray_problems
     return block
 
 
@@ -117,7 +135,7 @@ def _count_irregular(
 ) -> _Block:
     """Numbers a block that has blank rows, quoted line breaks or records with the wrong number of fields."""
     texts = pa.array([misfit.text for misfit in misfits], pa.string())
-    filler = f" \t\u00a0\u3000\x1a{header.dialect.delimiter}"  # 1A ends a file on DOS
+    filler = f" \t\u00a0\u3000{header.dialect.delimiter}"
     misfit_is_row = pc.not_equal(pc.utf8_trim(texts, filler), "")
     fit_is_row = pa.repeat(True, len(fields)) if blank is None else pc.invert(blank).combine_chunks()
 
@@ -159,32 +177,6 @@ def _heights(columns: list[pa.Array], length: int) -> pa.Array:
         if length and bytes_match(column, r"[\r\n]"):
             heights = pc.add(heights, pc.fill_null(pc.count_substring_regex(column, r"\r\n|\r|\n"), 0))
     return heights
-
-
-def _check_stray_cells(block: _Block, header: Header) -> None:
-    """Reports what would load unnoticed: a second header, as in joined files, and values under no name."""
-    fields = block.fields
-    named = [(str(i), header.names[i]) for i in header.positions.values()]
-    if len(named) > 1 and pc.any(pc.ends_with(fields[named[0][0]], named[0][1])).as_py():
-        same = pc.fill_null(reduce(pc.and_, (pc.ends_with(fields[i], name) for i, name in named)), False)
-        _report(
-            block,
-            fields.filter(same),
-            named[0][0],
-            "is a header, not a row of data: check source.header, and send one table in a file",
-        )
-        block.fields = fields.filter(pc.invert(same))
-    for i in header.unnamed:
-        filled = fields.filter(pc.invert(pc.utf8_is_space(fields[str(i)])))
-        message = f"has a value in field {i + 1}, which has no name: name it, or set source.extra_columns to ignore"
-        _report(block, filled, str(i), message)
-
-
-def _report(block: _Block, records: pa.Table, column: str, message: str) -> None:
-    if len(records):
-        first = records.select([ROW, LINE, column]).slice(0, MAX_SAMPLES).to_pylist()
-        samples = [Sample(row=cells[ROW], line=cells[LINE], value=excerpt(cells[column])) for cells in first]
-        block.problems.append(Problem(message=message, count=len(records), samples=samples))
 
 
 def _numbered(block: _Block, header: Header, contract: Contract, rows: int, lines: int) -> TextBatch:

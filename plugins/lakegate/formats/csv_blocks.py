@@ -83,8 +83,12 @@ def decode(stream: BinaryIO, source: Source) -> Iterator[bytes]:
                 raise Unreadable(message, rest, str(error)) from None
             good = rest + error.object[: error.start].decode(source.codec, "ignore").encode()
             raise Unreadable(message, good, f"bytes {error.object[error.start : error.end].hex(' ')}") from None
+        # No text file has one, and Arrow's parser can miss the line break after it.
+        if (nul := text.find(b"\0")) >= 0:
+            message = "has a NUL character: the file may be damaged, not be text, or need source.encoding: utf-16"
+            raise Unreadable(message, text[:nul], None)
         if not raw:
-            if text:
+            if text := text.removesuffix(b"\x1a"):  # which ends a file on DOS
                 yield text + b"\n"
             return
         # A CR at the very end may be half of a CRLF.

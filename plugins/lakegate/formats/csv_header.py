@@ -29,6 +29,7 @@ class Header:
     unnamed: list[int] = field(default_factory=list)  # fields without a name, which must stay empty
     missing: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)  # the lines above it
 
 
 def find_header(start: bytes, contract: Contract) -> Header:
@@ -58,21 +59,25 @@ def _splits(lines: list[str], contract: Contract) -> Iterator[tuple[Dialect, lis
 def _by_position(lines: list[str], contract: Contract) -> Header:
     width = len(contract.columns)
     first = next(i for i, line in enumerate(lines) if line.strip() or i == len(lines) - 1)
-    splits = list(_splits(lines[first:], contract))
-    dialect, fields, _ = min(splits, key=lambda split: (len(split[1]) != width, -len(split[1])))
-    if width == 1:
-        dialect, fields, _ = splits[0]
     names = list(contract.columns)
-    absent = names[len(fields) :]
-    if absent and all(contract.columns[name].may_be_absent for name in absent):
-        width = len(fields)
-    elif contract.source.extra_columns == "ignore":
-        width = max(width, len(fields))
+    fewest = max((i for i, name in enumerate(names, 1) if not contract.columns[name].may_be_absent), default=1)
+    most = MAX_COLUMNS if contract.source.extra_columns == "ignore" else width
+    splits = [(dialect, len(fields)) for dialect, fields, _ in _splits(lines[first:], contract)]
+    fitting = [(dialect, count) for dialect, count in splits if max(fewest, 2) <= count <= most]
+    if len(fitting) > 1:
+        later = [line for line in lines[first + 1 :] if line.strip()]
+        fitting = [split for split in fitting if all(split[0].delimiter in line for line in later)] or fitting
+    if len(fitting) > 1:
+        either = " or ".join(repr(dialect.delimiter) for dialect, _ in fitting)
+        raise Unreadable(f"the delimiter could be {either}: set source.delimiter", b"\n" * first, lines[first].rstrip())
+    # If none fits, the widest split gives the most helpful report.
+    dialect, count = fitting[0] if fitting else splits[0] if fewest == 1 else max(splits, key=lambda split: split[1])
+    width = count if fewest <= count <= most else width
     return Header(dialect, width, {name: i for i, name in enumerate(names[:width])}, names=names)
 
 
 def _named(lines: list[str], contract: Contract) -> Header:
-    fold, columns = _column_finder(contract)
+    fold, columns = column_finder(contract)
     needed = {name for name, column in contract.columns.items() if not column.may_be_absent}
     best: tuple[int, int, Dialect, list[str], int] | None = None
     for i in range(min(len(lines), MAX_TITLE_LINES)):
@@ -93,6 +98,10 @@ def _named(lines: list[str], contract: Contract) -> Header:
         raise Unreadable(message, b"", lines[0].rstrip())
 
     _, index, dialect, fields, height = best
+    own_text = "".join(lines[index : index + height]).encode()
+    if dialect.scan(own_text)[0] < len(own_text):
+        message = "a quote in the header is not closed where its name ends"
+        raise Unreadable(message, "".join(lines[:index]).encode(), lines[index].rstrip())
     matched = [columns.get(fold(name)) for name in fields]
     positions = {name: matched.index(name) for name in contract.columns if name in matched}
     missing = [name for name in contract.columns if name in needed and name not in positions]
@@ -106,21 +115,21 @@ def _named(lines: list[str], contract: Contract) -> Header:
         names=fields,
         unnamed=[i for i, name in enumerate(fields) if strict and not name.strip()],
         missing=missing,
-        problems=[
-            *_column_problems(fields, matched, missing, contract, index + 1),
-            *_data_above(lines[:index], dialect, len(fields), positions, contract),
-        ],
+        problems=list(_column_problems(fields, matched, missing, contract, index + 1)),
+        titles=lines[:index],
     )
 
 
-def _column_finder(contract: Contract) -> tuple[Callable[[str], str], dict[str, str]]:
+def column_finder(contract: Contract) -> tuple[Callable[[str], str], dict[str, str]]:
     """How to compare names, and the column for each. Spacing is ignored, unless only it tells two columns apart."""
 
     def exact(name: str) -> str:
-        return unicodedata.normalize("NFKC", name).casefold().strip("\ufeff \t")
+        return unicodedata.normalize("NFKC", name).casefold().strip("\ufeff ")
 
     def loose(name: str) -> str:
-        return re.sub(r"[\W_]", "", exact(name)) or exact(name)
+        # Delimiters stay, or `id;` would pass for `id`. Symbols stay, since an amount in $ is not one in €.
+        kept = (c for c in exact(name) if c in ",;|\t" or unicodedata.category(c)[0] not in "PZC")
+        return "".join(kept) or exact(name)
 
     declared = {name: column.header or name for name, column in contract.columns.items()}
     fold = loose if len(set(map(loose, declared.values()))) == len(declared) else exact
@@ -145,22 +154,3 @@ def _column_problems(
                 yield Problem(
                     column=excerpt(header), message=message, samples=[Sample(line=line, value=excerpt(header))]
                 )
-
-
-def _data_above(
-    titles: list[str], dialect: Dialect, width: int, positions: dict[str, int], contract: Contract
-) -> Iterator[Problem]:
-    """Titles are skipped, but a file that was sorted along with its header must not lose the rows above it."""
-    typed = [i for name, i in positions.items() if contract.columns[name].type not in ("string", "boolean")]
-    samples = []
-    for number, line in enumerate(titles, 1):
-        fields = next(
-            csv.reader([line[: csv.field_size_limit()]], delimiter=dialect.delimiter, quotechar=dialect.quote)
-        )
-        if len(fields) != width or 2 * sum(bool(cell.strip()) for cell in fields) <= width:
-            continue
-        if all(re.search(r"\d", fields[i]) for i in typed if fields[i].strip()):
-            samples.append(Sample(line=number, value=excerpt(line.rstrip())))
-    if samples:
-        message = "looks like a row of data, but stands above the header: put the header first"
-        yield Problem(message=message, count=len(samples), samples=samples)

@@ -67,7 +67,7 @@ def decide(manifest: Manifest, facts: Facts) -> Decision:
         if arrival.id in recorded:
             entries.put(recorded[arrival.id])
         newest = entries.newest(arrival.path)
-        if newest and newest.sha256 == arrival.sha256:
+        if newest and newest.is_repeated_by(arrival):
             if newest.version != arrival.version and newest.seen_at < arrival.seen_at:
                 amend(newest, version=arrival.version, seen_at=arrival.seen_at, repeats=newest.repeats + 1)
             continue

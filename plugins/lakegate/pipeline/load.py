@@ -27,22 +27,42 @@ MAX_UPLOAD_AGE = timedelta(hours=6)
 def load(feed: Feed, manifest: Manifest) -> None:
     """Safe to repeat, and to run beside any other load: it decides afresh whenever the table has moved."""
 
+    began = datetime.now(UTC)
+    uploads: dict[tuple[object, ...], tuple[list[DataFile], dict[str, list[str]]]] = {}
+
     def attempt() -> None:
         state, decision = _decide(feed, manifest)
-        began = datetime.now(UTC)
-        added, typed = _add_rows(feed, manifest, state, decision.ids(Outcome.LOADED))
+        loading = decision.ids(Outcome.LOADED)
+        # A lost race mostly ends in the same decision, and then the rows need not be copied again.
+        same = (
+            state.table and state.table.metadata.table_uuid,
+            state.shape.fingerprint,
+            state.shape.spec.spec_id,
+            *loading,
+        )
+        if same not in uploads:
+            uploads[same] = _add_rows(feed, manifest, state, loading)
+        added, typed = uploads[same]
+        if datetime.now(UTC) - began > MAX_UPLOAD_AGE:
+            raise LakegateError(f"this load took over {MAX_UPLOAD_AGE}, so its files may be gone. Run it again")
         verdicts = [d.model_copy(update={"typed": typed.get(d.id, [])}) for d in decision.verdicts.values()]
-        _record(feed, state, [*decision.amended.values(), *verdicts], added, began)
+        _record(feed, state, [*decision.amended.values(), *verdicts], added)
 
     until_settled(attempt)
 
 
 def hold(feed: Feed, manifest: Manifest) -> None:
-    """Records only the held files, so that their alerts need not wait for the load of the others."""
+    """Records only held files, so that their alerts need not wait for the load of the others.
+
+    A file that may be held because another of the batch loads is left to `load`: that other one may never get in.
+    """
 
     def attempt() -> None:
         state, decision = _decide(feed, manifest)
-        _record(feed, state, [decision.verdicts[id_] for id_ in decision.ids(Outcome.HELD)], [], datetime.now(UTC))
+        held = [decision.verdicts[id_] for id_ in decision.ids(Outcome.HELD)]
+        if decision.ids(Outcome.LOADED):
+            held = [delivery for delivery in held if delivery.findings == manifest.findings[delivery.id]]
+        _record(feed, state, held, [])
 
     until_settled(attempt)
 
@@ -56,17 +76,15 @@ def decided(feed: Feed, manifest: Manifest) -> list[Delivery]:
 def _decide(feed: Feed, manifest: Manifest) -> tuple[TableState, Decision]:
     state = feed.read()
     if state.table is None and manifest.arrivals:
-        create_table(feed.catalog, feed.contract.table, state.shape)
+        create_table(feed.catalog, feed.contract.table, state.shape_without_rows)
         state = feed.read()
     return state, route(feed, manifest, state)
 
 
-def _record(feed: Feed, state: TableState, changes: list[Delivery], added: list[DataFile], began: datetime) -> None:
+def _record(feed: Feed, state: TableState, changes: list[Delivery], added: list[DataFile]) -> None:
     if not changes:
         return
     feed.archive.write(f"contracts/{feed.contract.version}.json", feed.contract.model_dump_json(indent=1).encode())
-    if datetime.now(UTC) - began > MAX_UPLOAD_AGE:
-        raise LakegateError(f"this load was paused for over {MAX_UPLOAD_AGE}, so its files may be gone. Run it again")
     state.commit(feed.name, changes, added)
 
 

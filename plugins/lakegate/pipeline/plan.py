@@ -19,7 +19,7 @@ from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest
 from lakegate.services.storage import CHUNK, FileInfo, Folder
 from lakegate.table.delivery import Arrival, Delivery
-from lakegate.table.state import TableState
+from lakegate.table.state import CannotFollow, TableState
 from lakegate.threads import WORKERS, map_ahead
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,13 @@ class Offered:
     business_date: date | None
     folder: Folder
     info: FileInfo
+    named: bool = False  # no later run will find it, so it must not be passed over in silence
+
+
+class _NotTaken(Exception):
+    def __init__(self, reason: str, passing: bool) -> None:
+        super().__init__(reason)
+        self.passing = passing  # the sender is at work on the file, which is no fault
 
 
 def plan(feed: Feed, dates: DateRange = ANY_DATE) -> Manifest:
@@ -70,32 +77,41 @@ def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = N
         if path.is_relative_to(base.resolve()):
             path = base / path.relative_to(base.resolve())
         key = path.relative_to(landing).as_posix() if path.is_relative_to(landing) else f"manual{path.as_posix()}"
-        files.append(Offered(_printable(key), business_date or pattern.business_date(key), folder, info))
+        files.append(Offered(_printable(key), business_date or pattern.business_date(key), folder, info, named=True))
     return files
 
 
 def _plan(feed: Feed, state: TableState, files: Sequence[Offered], again: bool = False) -> Manifest:
     started_at = datetime.now(UTC)
     batch = f"{started_at:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}"
-    _ = state.shape  # a contract that the table cannot follow is refused before anything is copied
-    earlier = sorted(state.ledger.with_any(path=[file.path for file in files]), key=lambda delivery: delivery.recency)
-    newest = {delivery.path: delivery for delivery in earlier}
+    try:
+        _ = state.shape  # a contract that the table cannot follow is refused before anything is copied
+    except CannotFollow as error:
+        raise feed.project.mistake(feed.name, str(error), *error.setting) from None
+    newest = state.ledger.newest(file.path for file in files)
     advance = feed.progress("Archiving", sum(file.info.size for file in files))
 
-    def take(numbered: tuple[int, Offered]) -> Arrival | str | None:
-        number, file = numbered
-        key = f"originals/{batch}/{number}{Path(file.path).suffix[:16]}"
-        return _take(feed, file, key, newest.get(file.path), advance)
+    unread = []
 
-    arrivals, repeats, unread = [], [], []
+    def take(numbered: tuple[int, Offered]) -> Arrival | None:
+        number, file = numbered
+        key = f"originals/{started_at:%Y-%m}/{batch}-{number}{Path(file.path).suffix[:16]}"
+        try:
+            return _take(feed, file, key, newest.get(file.path), advance)
+        except _NotTaken as error:
+            if error.passing and not file.named:
+                log.warning("%s %s, and is left for the next run", file.path, error)
+            else:
+                unread.append(f"{file.path} {error}")
+            return None
+
+    arrivals, repeats = [], []
     # Twice the cores, since a small file spends most of its time waiting for the disk.
-    for taken in map_ahead(take, enumerate(files, 1), 2 * WORKERS):
-        if isinstance(taken, str):
-            unread.append(taken)
-        elif taken and taken.follows and not again and newest[taken.path].sha256 == taken.sha256:
+    for taken in filter(None, map_ahead(take, enumerate(files, 1), 2 * WORKERS)):
+        if taken.follows and not again and newest[taken.path].is_repeated_by(taken):
             feed.originals.remove(taken.original)
             repeats.append(taken)
-        elif taken:
+        else:
             arrivals.append(taken)
     return Manifest(
         feed=feed.name,
@@ -108,28 +124,23 @@ def _plan(feed: Feed, state: TableState, files: Sequence[Offered], again: bool =
     )
 
 
-def _take(
-    feed: Feed, file: Offered, key: str, previous: Delivery | None, advance: Callable[[int], None]
-) -> Arrival | str | None:
-    """The archived file; or why it cannot be read; or None if it was taken away."""
+def _take(feed: Feed, file: Offered, key: str, previous: Delivery | None, advance: Callable[[int], None]) -> Arrival:
     for _ in range(3):
         seen_at = datetime.now(UTC)
         try:
             sha256 = _archive(file, feed.originals, key, advance)
-        except (FileNotFoundError, PermissionError) as error:
+        except OSError as error:
             if error.filename != file.folder.location(file.info.key):
                 raise
-            return None if isinstance(error, FileNotFoundError) else f"{file.path} cannot be read: {error.strerror}"
+            raise _NotTaken(f"cannot be read: {error.strerror}", isinstance(error, FileNotFoundError)) from None
         now = file.folder.info(file.info.key)
         if now == file.info:
             return _arrival(feed, file, sha256, key, seen_at, previous)
         feed.originals.remove(key)
-        if now is None:
-            return None
-        time.sleep(seconds_to_settle(now))
-        file = replace(file, info=now)
-    log.warning("%s is still being written, and is left for the next run", file.path)
-    return None
+        if now:
+            time.sleep(seconds_to_settle(now))
+            file = replace(file, info=now)
+    raise _NotTaken("is still being written", passing=True)
 
 
 def _archive(file: Offered, archive: Folder, key: str, advance: Callable[[int], None]) -> str:

@@ -64,11 +64,13 @@ def quarantine_due(feed: Feed, state: TableState) -> None:
 
 
 def notify_due(feed: Feed, state: TableState) -> None:
-    quarantine_due(feed, state)  # an alert points to the report, so that comes first
-    cursor = Cursor(feed, state, "notified")
-    verdicts = [_as_of(delivery, event) for delivery, event in cursor.due() if event == delivery.history[0]]
-    feed.environment.notifier.send([_notification(feed, d) for d in verdicts if d.outcome != Outcome.DUPLICATE])
-    cursor.advance()
+    try:
+        quarantine_due(feed, state)  # an alert points to the report, so that comes first
+    finally:  # but people must hear of a file even if its copy cannot be written
+        cursor = Cursor(feed, state, "notified")
+        verdicts = [_as_of(delivery, event) for delivery, event in cursor.due() if event == delivery.history[0]]
+        feed.environment.notifier.send([_notification(feed, d) for d in verdicts if d.outcome != Outcome.DUPLICATE])
+        cursor.advance()
 
 
 def unannounced_loads(feed: Feed, state: TableState) -> list[Delivery]:

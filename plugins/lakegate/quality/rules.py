@@ -103,6 +103,13 @@ def _column_values(rule: Rule, columns: Columns) -> CompiledRule:
 
     if kind in TIMES:
         subject = f"CAST({subject} AS DATE)"  # Glue compares days
+    if kind in NUMBERS:
+        # Left to itself, an engine picks a common type for the column and the number, which can overflow.
+        exact = all(_fits(value, columns[column]) for value in condition.values if isinstance(value, Decimal))
+        common = {"int": "BIGINT", "long": "BIGINT"}.get(kind, str(columns[column])) if exact else "DOUBLE"
+        subject, *literals = (f"CAST({term} AS {common})" for term in (subject, *map(sql.text, literals)))
+    if Keyword.EMPTY in condition.values and Keyword.NULL not in condition.values:
+        raise rule.refusal("an empty cell is read as NULL, so EMPTY never matches. Use NULL, or IsComplete")
     if not listing:
         return _share_of_rows(rule, column, "ColumnValues.Compliance", predicate(comparison, subject, literals))
     tests = [f"{subject} IN ({', '.join(literals)})"] if literals else []
@@ -168,6 +175,12 @@ def _literal(rule: Rule, value: Value, kind: str) -> str:
     if "'" in value or "\\" in value:
         raise rule.refusal("Glue's answer for text with ' or \\ in it is not known. Give the column a `pattern`")
     return sql.text(value)
+
+
+def _fits(number: Decimal, column_type: ColumnType) -> bool:
+    limit = 10 ** (column_type.precision - column_type.scale) if column_type.kind == "decimal" else 2**63
+    numerator, denominator = number.as_integer_ratio()
+    return 10**column_type.scale % denominator == 0 and abs(numerator) < limit * denominator
 
 
 def _keyword_test(rule: Rule, keyword: Keyword, subject: str, kind: str) -> str:

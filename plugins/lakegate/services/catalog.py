@@ -9,7 +9,9 @@ from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
 from sqlalchemy import URL
+from sqlalchemy.exc import DatabaseError
 
+from lakegate.errors import LakegateError
 from lakegate.services.storage import sync_folder
 
 
@@ -29,7 +31,10 @@ def open_catalog(home: Path, *, create: bool) -> Catalog:
             pass
         finally:
             draft.unlink()
-    return _connect(database)
+    try:
+        return _connect(database)
+    except DatabaseError as error:
+        raise LakegateError(f"cannot open the catalog {database}: {error.orig}") from error
 
 
 def _connect(database: Path) -> SqlCatalog:

@@ -1,10 +1,11 @@
 """An area of files, addressed by keys with `/` between their parts."""
 
+import errno
 import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,15 +36,17 @@ class Folder:
     def info(self, key: str) -> FileInfo | None:
         try:
             status = (self.root / key).stat()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return None
+            raise
         if not stat.S_ISREG(status.st_mode):
             return None
         # The change time catches a rewrite that kept the size and modification time, as `cp -p` can.
         return FileInfo(key, status.st_size, status.st_mtime, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
 
-    def files(self, under: Sequence[str] = ()) -> Iterator[FileInfo]:
-        """Every file below the folders `under`, whose letter case is ignored. Dotfiles are left out."""
+    def files(self, under: Sequence[str], accept: Callable[[str], bool]) -> Iterator[FileInfo]:
+        """The accepted keys below the folders `under`, whose letter case is ignored. Dotfiles are left out."""
         wanted = [folder.lower() for folder in under]
         for parent, folders, names in os.walk(self.root, onerror=_raise_unless_gone, followlinks=True):
             parts = Path(parent).relative_to(self.root).parts
@@ -52,7 +55,8 @@ class Folder:
                 continue
             folders[:] = [folder for folder in folders if not folder.startswith(".")]
             for name in names:
-                if not name.startswith(".") and (info := self.info("/".join((*parts, name)))):
+                key = "/".join((*parts, name))
+                if not name.startswith(".") and accept(key) and (info := self.info(key)):
                     yield info
 
     def open(self, key: str) -> BinaryIO:

@@ -44,6 +44,11 @@ def upload(table: Table, shape: Shape, folder: Folder, files: Sequence[ParquetFi
                 raise LakegateError(f"{folder.location(file.key)} does not fit the table in column '{field.name}'")
         for name in _without_bounds(footer):
             statistics.column_aggregates.pop(ids[name], None)
+        for field_id, bounds in list(statistics.column_aggregates.items()):
+            try:
+                bounds.max_as_bytes()
+            except ValueError:  # PyIceberg rounds a long text's bound up, and some characters have no next one
+                del statistics.column_aggregates[field_id]
 
         location = locations.new_data_location(f"{OWN_FILE_PREFIX}{uuid.uuid4().hex}.parquet")
         with folder.open(file.key) as source, table.io.new_output(location).create() as target:

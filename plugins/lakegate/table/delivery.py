@@ -59,6 +59,11 @@ class Delivery(Arrival):
         """Orders the deliveries of one path."""
         return self.revision, self.seen_at
 
+    def is_repeated_by(self, arrival: Arrival) -> bool:
+        """Whether an arrival under the same path brings nothing new. A held file may come again with the right date."""
+        redated = self.outcome == Outcome.HELD and self.business_date != arrival.business_date
+        return self.sha256 == arrival.sha256 and not redated
+
     def summary(self) -> dict[str, Any]:
         """The delivery as the CLI's JSON and the reports give it."""
         shown = self.model_dump(mode="json")

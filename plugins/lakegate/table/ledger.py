@@ -62,7 +62,6 @@ class Head(Record):
     written_at: datetime | None = None
     feed: str | None = None
     terms: Terms | None = None
-    table_rows: int | None = 0  # the table's total after this commit, which helps to notice a rollback
     segments: list[Segment] = []
 
 
@@ -97,6 +96,11 @@ class Ledger:
             found = pc.or_(found, pc.is_in(self.index[column], pa.array(list(values), pa.string())))
         return self._entries(self.index.filter(found))
 
+    def newest(self, paths: Iterable[str]) -> dict[str, Delivery]:
+        """The newest delivery of each of these paths that has one."""
+        deliveries = sorted(self.with_any(path=paths), key=lambda delivery: delivery.recency)
+        return {delivery.path: delivery for delivery in deliveries}
+
     def changed_since(self, version: int) -> list[Delivery]:
         if version >= self.head.version:
             return []
@@ -114,9 +118,11 @@ class Ledger:
     def has_date(self, day: date) -> bool:
         return bool(pc.any(pc.equal(self.index["business_date"], day)).as_py())
 
-    def loaded_rows(self) -> dict[str, int]:
-        loaded = self.index.filter(pc.equal(self.index["outcome"], "loaded"))
-        return dict(zip(loaded["id"].to_pylist(), loaded["rows"].to_pylist(), strict=True))
+    def last_loaded(self) -> list[str]:
+        """The ids of the deliveries that the newest commit with rows loaded."""
+        index = self.index
+        loaded = index.filter(pc.and_(pc.equal(index["outcome"], "loaded"), pc.greater(index["rows"], 0)))
+        return list(loaded.filter(pc.equal(loaded["changed_in"], pc.max(loaded["changed_in"])))["id"].to_pylist())
 
     def write_next(self, changes: Sequence[Delivery], **head: Any) -> str:
         """Writes the next version and returns its pointer. It counts only once the table's commit names it."""

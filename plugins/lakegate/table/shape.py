@@ -16,6 +16,7 @@ from lakegate.contract.types import ColumnType, Partition, parse_type
 from lakegate.engines.duckdb import FIELD_ID
 from lakegate.engines.parquet import Layout
 from lakegate.engines.plain import arrow_type
+from lakegate.errors import SettingError
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Shape:
     schema: Schema
     spec: PartitionSpec
     written: Sequence[Wanted]  # the table may also have columns that others added
-    refusals: Sequence[str]  # the changes that rows already in the table could not follow
+    refusals: Sequence[SettingError]  # the changes that rows already in the table could not follow
 
     @property
     def layout(self) -> Layout:
@@ -88,14 +89,20 @@ def fit(
     existing = {field.name: field for field in metadata.schema().fields} if metadata else {}
     new_ids = count(metadata.last_column_id + 1 if metadata else 1)
     fields, refusals = [], []
+
+    def refuse(name: str, reason: str) -> None:
+        refusals.append(SettingError(f"the column '{name}' {reason}", "columns", name))
+
     for column in wanted:
         kind = _iceberg_type(column.type)
         old = existing.pop(column.name, None) or existing.pop(column.was or "", None)
         if old and not _widens(old.field_type, kind):
-            refusals.append(f"column '{column.name}' is {old.field_type} in the table and cannot become {column.type}")
+            refuse(column.name, f"is {old.field_type} in the table and cannot become {column.type}")
             old = None
+        elif old is None and (column.name in own or column.was in own):
+            refuse(column.name, "was dropped or renamed in the table by someone else")
         elif old is None and column.required:
-            refusals.append(f"the new column '{column.name}' cannot be required, since earlier rows lack it")
+            refuse(column.name, "is new, so it cannot be required: earlier rows lack it")
         # Earlier rows may have nulls, so a column that becomes required is so for new files only.
         required = column.required and (empty or (old is not None and old.required))
         fields.append(
@@ -103,11 +110,9 @@ def fit(
         )
     for name, field in existing.items():
         if name in own:
-            refusals.append(
-                f"column '{name}' is gone. If it was renamed, say `was: {name}`; else keep it, may_be_absent"
-            )
+            refuse(name, f"is gone. If it was renamed, say `was: {name}`; else keep it, with may_be_absent")
         elif field.required:
-            refusals.append(f"the table requires the column '{name}', which the contract lacks")
+            refuse(name, "is required by the table, but the contract lacks it")
         else:
             fields.append(field)
 
@@ -121,19 +126,21 @@ def _spec(partitions: Sequence[Partition], schema: Schema, metadata: TableMetada
     known = metadata.partition_specs if metadata else []
     earlier = {(field.source_id, str(field.transform)): field for spec in known for field in spec.fields}
     new_ids = count(max([999, (metadata and metadata.last_partition_id) or 0]) + 1)
-    fields = []
+    fields: list[PartitionField] = []
     for partition in partitions:
         source = schema.find_field(partition.column).field_id
         transform = partition.transform + (f"[{partition.width}]" if partition.width else "")
-        name = partition.column
-        if transform != "identity":
-            name = "_".join(str(part) for part in (name, partition.transform, partition.width) if part)
-            while name in schema.column_names:
+        field = earlier.get((source, transform))
+        if field is None:
+            name = partition.column
+            if transform != "identity":
+                name = "_".join(str(part) for part in (name, partition.transform, partition.width) if part)
+            # Readers join the fields of all specs by name, and only an identity field may share a column's name.
+            taken = {other.name for other in (*earlier.values(), *fields)} | {*schema.column_names} - {partition.column}
+            while name in taken:
                 name += "_"
-        fields.append(
-            earlier.get((source, transform))
-            or PartitionField(source, next(new_ids), transforms.parse_transform(transform), name)
-        )
+            field = PartitionField(source, next(new_ids), transforms.parse_transform(transform), name)
+        fields.append(field)
     same = next((spec for spec in known if list(spec.fields) == fields), None)
     return same or PartitionSpec(*fields, spec_id=max((spec.spec_id + 1 for spec in known), default=0))
 

@@ -5,6 +5,7 @@ from functools import cache
 
 from lakegate import sql
 from lakegate.contract.model import Contract
+from lakegate.contract.time_format import NARROW, WIDE
 from lakegate.contract.types import NUMBERS, TIMES, ColumnType
 from lakegate.errors import SettingError
 from lakegate.values.numbers import number_steps
@@ -12,8 +13,6 @@ from lakegate.values.steps import Convention, Steps, first_fault, matches
 from lakegate.values.times import time_steps
 
 _SPACES = sql.text(" \t\r\n\u00a0\u202f\u3000")
-_WIDE = sql.text("０１２３４５６７８９＋－−．，／：’\u00a0\u202f\u3000")
-_NARROW = sql.text("0123456789+--.,/:'   ")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
 
 
@@ -113,7 +112,7 @@ def _reading(check: ColumnCheck) -> Steps:
     kind = check.type.kind
     if kind == "string":
         return [{"value": "kept", "fault": "NULL", "convention": "NULL"}]
-    clean = {"clean": f"lower(translate(kept, {_WIDE}, {_NARROW}))"}
+    clean = {"clean": f"lower(translate(kept, {sql.text(WIDE)}, {sql.text(NARROW)}))"}
     if kind in NUMBERS:
         return [clean, *number_steps(check.type, check.decimal, check.comma_in_column, check.comma_in_file)]
     if kind in TIMES:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lakegate.engines.duckdb import python_values
 from lakegate.findings import MAX_SAMPLES, Record, excerpt
 from lakegate.project import Project
 from lakegate.services.notifications import Notification
@@ -27,12 +28,12 @@ def run_check(project: Project, check: Statement, pinned: Snapshots) -> CheckRes
     `pinned` comes from the refresh before it. Without that, a load in between would make a right summary look wrong.
     """
     count = 0
-    first: list[dict[str, Any]] = []
+    first: list[tuple[Any, ...]] = []
     with select(project, check, pinned) as (batches, _):
         for batch in batches:
             count += len(batch)
-            first += batch.slice(0, MAX_SAMPLES - len(first)).to_pylist()
-    samples = [{column: excerpt(value) for column, value in row.items()} for row in first]
+            first += zip(*map(python_values, batch.slice(0, MAX_SAMPLES - len(first)).columns), strict=True)
+    samples = [dict(zip(batches.schema.names, map(excerpt, row), strict=True)) for row in first]
     result = CheckResult(name=check.name, count=count, samples=samples)
     if count:
         details = {"check": check.name, "count": count, "samples": samples}

@@ -5,27 +5,14 @@ from contextlib import contextmanager, suppress
 
 import duckdb
 import pyarrow as pa
-from sqlglot import exp
 
 from lakegate.engines.duckdb import Engine
 from lakegate.errors import LakegateError, UsageError
 from lakegate.project import Project
 from lakegate.table.commit import find_table
 from lakegate.table.read import add_table
+from lakegate.warehouse.redshift_sql import MACROS, as_redshift_would
 from lakegate.warehouse.statements import Statement, summary_table
-
-# Redshift's AVG keeps the scale of its argument and cuts off the rest. DuckDB's gives a double. Dividing the sum's
-# digits as a whole number is exact. A sum of doubles has no scale, and is divided as it is.
-_REDSHIFT_AVG = r"""
-    CREATE MACRO redshift_avg(total, n) AS CASE
-        WHEN typeof(total) IN ('DOUBLE', 'FLOAT') THEN cast_to_type(total / n, total)
-        ELSE cast_to_type(
-            CAST(TRY_CAST(replace(CAST(total AS TEXT), '.', '') AS HUGEINT) // n AS TEXT)
-                || 'e-' || length(regexp_extract(CAST(total AS TEXT), '\.(\d+)', 1)),
-            total
-        )
-    END
-"""
 
 # Errors in the statement or its data, as against a full disk or a lost file.
 SQL_ERRORS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError, duckdb.PermissionException)
@@ -54,10 +41,10 @@ def select(
                 read[name] = snapshot.snapshot_id
             add_table(engine, name, table, snapshot_id=read.get(name))
         # In both dialects 7 / 2 is 3.
-        engine.connection.execute(f"SET integer_division = true; {_REDSHIFT_AVG}")
+        engine.connection.execute(f"SET integer_division = true; {MACROS}")
         engine.seal()
         try:
-            yield engine.stream(_with_redshift_avg(statement.query) if statement.writes else statement.query), read
+            yield engine.stream(as_redshift_would(statement.query) if statement.writes else statement.query), read
         except SQL_ERRORS as error:
             raise UsageError(f"{statement.path}: {error}") from None
 
@@ -71,20 +58,3 @@ def _missing(project: Project, statement: Statement, table: str) -> LakegateErro
     if table in expected:
         return MissingTable(f"{statement.name} reads {table}, which does not exist yet")
     return UsageError(f"{statement.path}: no feed or summary writes {table}, and the catalog has no such table")
-
-
-def _with_redshift_avg(query: exp.Query) -> exp.Query:
-    query = query.copy()
-    for average in reversed(list(query.find_all(exp.Avg))):
-        call: exp.Expr = average
-        while isinstance(call.parent, exp.Window | exp.Filter) and call.arg_key == "this":
-            call = call.parent
-        parts = []
-        for aggregate in (exp.Sum, exp.Count):
-            replacement = aggregate(this=average.this.copy())
-            part = replacement if call is average else call.copy()
-            if call is not average:
-                next(part.find_all(exp.Avg, bfs=False)).replace(replacement)
-            parts.append(part)
-        call.replace(exp.Anonymous(this="redshift_avg", expressions=parts))
-    return query

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
+from lakegate import sql
 from lakegate.engines.duckdb import Engine
 from lakegate.errors import UsageError
 from lakegate.services.environment import Environment
@@ -21,12 +22,13 @@ def query(environment: Environment, text: str) -> Iterator[pa.RecordBatchReader]
     mentioned = [name for name in tables if name.rpartition(".")[2] in text.lower()]
     with Engine(environment.settings.memory_mb) as engine:
         try:
-            if [statement.type for statement in engine.connection.extract_statements(text)] != [
-                duckdb.StatementType.SELECT
-            ]:
+            kinds = [statement.type for statement in engine.connection.extract_statements(text)]
+            if kinds != [duckdb.StatementType.SELECT]:
                 raise UsageError("a query must be one statement that only reads, such as a SELECT")
             for name in mentioned or tables:
                 add_table(engine, name, catalog.load_table(name))
+            if namespaces := sorted({name.partition(".")[0] for name in mentioned or tables}):
+                engine.connection.execute("SET search_path = ?", [",".join(map(sql.name, namespaces))])
             engine.seal()
             yield engine.stream(text)
         except duckdb.CatalogException as error:

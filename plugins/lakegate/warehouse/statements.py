@@ -23,9 +23,38 @@ class Statement:
     reads: frozenset[str]  # tables, as namespace.name
     writes: str | None = None  # a summary's table
 
-    def is_about(self, summary: "Statement") -> bool:
-        """Whether this check runs after that summary: it reads the summary, or a table that the summary reads."""
-        return not self.reads.isdisjoint({summary.writes, *summary.reads})
+
+@dataclass(frozen=True)
+class SqlFiles:
+    summaries: list[Statement]  # each after those that it reads
+    checks: list[Statement]
+    wrong_summaries: dict[str, UsageError]  # one wrong file does not stop the others
+    wrong_checks: dict[str, UsageError]
+
+    def checks_after(self, summary: Statement) -> list[Statement]:
+        """Those that read the summary, and those that read no summary but one of its sources."""
+        written = {other.writes for other in self.summaries}
+        return [
+            check
+            for check in self.checks
+            if summary.writes in check.reads or (check.reads.isdisjoint(written) and check.reads & summary.reads)
+        ]
+
+
+def read_sql_files(project: Project) -> SqlFiles:
+    summaries: list[Statement] = []
+    checks, wrong_summaries, wrong_checks = [], {}, {}
+    for name in project.sql_files("summaries"):
+        try:
+            summaries = _in_dependency_order([*summaries, read_summary(project, name)])
+        except UsageError as error:
+            wrong_summaries[name] = error
+    for name in project.sql_files("checks"):
+        try:
+            checks.append(read_check(project, name))
+        except UsageError as error:
+            wrong_checks[name] = error
+    return SqlFiles(summaries, checks, wrong_summaries, wrong_checks)
 
 
 def read_summary(project: Project, name: str) -> Statement:
@@ -46,13 +75,15 @@ def read_check(project: Project, name: str) -> Statement:
     return _read(name, project.sql_files("checks")[name], "athena")
 
 
-def in_dependency_order(summaries: list[Statement]) -> list[Statement]:
+def _in_dependency_order(summaries: list[Statement]) -> list[Statement]:
     by_table = {summary.writes: summary for summary in summaries}
     graph = {summary.writes: sorted(summary.reads & by_table.keys()) for summary in summaries}
     try:
         return [by_table[table] for table in TopologicalSorter(graph).static_order()]
     except CycleError as error:
-        raise UsageError(f"summaries read each other in a circle: {' → '.join(error.args[1])}") from None
+        raise UsageError(
+            f"{summaries[-1].path}:1: summaries read each other in a circle: {' → '.join(error.args[1])}"
+        ) from None
 
 
 def _read(name: str, path: Path, dialect: str, writes: str | None = None) -> Statement:

@@ -10,7 +10,7 @@ from lakegate.engines.parquet import write_parquet
 from lakegate.errors import UsageError
 from lakegate.findings import Record
 from lakegate.project import Project
-from lakegate.table.commit import commit, create_table, find_table, until_settled
+from lakegate.table.commit import CommitUnsettled, commit, create_table, find_table, until_settled
 from lakegate.table.data_files import upload
 from lakegate.table.shape import Wanted, fit
 from lakegate.warehouse.local import Snapshots, select
@@ -37,13 +37,16 @@ def refresh(project: Project, summary: Statement) -> Refreshed:
             raise UsageError(f"{summary.path}: {name} exists and is not a summary. Give the file another name")
         with select(project, summary, {}) as (rows, sources):
             columns = _columns(summary, rows.schema)
-            if table:
-                shape = fit(columns, (), table.metadata, own=table.schema().column_names, empty=True)
-                tables = (pa.Table.from_batches([batch]).rename_columns([c.name for c in columns]) for batch in rows)
-                files = write_parquet(tables, shape.layout, work, environment.settings.memory_mb)
-        if table is None:
-            create_table(environment.catalog(create=True), name, fit(columns, (), None, empty=True), {MARKER: "true"})
-            return attempt()
+            metadata, own = (table.metadata, table.schema().column_names) if table else (None, [])
+            shape = fit(columns, (), metadata, own=own, empty=True)
+            tables = (pa.Table.from_batches([batch]).rename_columns([c.name for c in columns]) for batch in rows)
+            files = write_parquet(tables, shape.layout, work, environment.settings.memory_mb)
+        if table is None:  # only now, so that a SELECT that fails leaves no empty table behind
+            catalog = environment.catalog(create=True)
+            create_table(catalog, name, shape, {MARKER: "true"})
+            table = catalog.load_table(name)
+            if table.snapshots() or table.schema() != shape.schema:
+                raise CommitUnsettled(f"someone else created {name} first")
         old = [task.file for task in table.scan().plan_files()]
         snapshot = commit(table, shape, upload(table, shape, work, files), {MARKER: "true"}, removed=old)
         return Refreshed(rows=sum(file.rows for file in files), snapshots=sources | {name: snapshot})
