@@ -40,9 +40,11 @@ def not_successful(run):
 
 def test_parsing(shop, airflow):
     shop.contract(ITEMS + "    colour: red\n", name="wrong")
-    shop.contract(ITEMS + "    schedule: {cron: daily}\n", name="untimely")
+    shop.contract(ITEMS + "    schedule: {cron: 0 0 31 2 *}\n", name="untimely")
     shop.write("sql/summaries/cut_off.sql", "SELECT (")
     shop.write("sql/checks/alone.sql", "SELECT 1 FROM analytics.uriage")
+    shop.write("sql/checks/joined.sql", "SELECT 1 FROM analytics.uriage, analytics.orders")
+    (shop.root / "include/feeds/gone.yaml").symlink_to("nowhere")
     parsed = airflow("parse")
     assert (parsed["errors"], parsed["engines"], parsed["plugins"]) == ({}, [], ["lakegate"])
     dags = parsed["dags"]
@@ -61,6 +63,10 @@ def test_parsing(shop, airflow):
     assert (dags["load_orders"]["params"], dags["load_uriage"]["params"]) == ([], ["from", "to"])
     assert "analytics.orders" in dags["summarize_daily_summary"]["schedule"]
     assert "analytics.uriage" in dags["check_alone"]["schedule"]
+    assert "check_joined" in dags["summarize_daily_summary"]["tasks"]
+    assert "analytics.uriage" in dags["check_joined"]["schedule"]
+    assert "check_no_repeated_order_id" not in dags
+    assert "cannot be read" in dags["load_gone"]["description"]
     assert "wrong.yaml:8: colour: unknown key" in dags["load_wrong"]["description"]
     assert "untimely.yaml:8: schedule.cron" in dags["load_untimely"]["description"]
     assert "cut_off.sql:1" in dags["summarize_cut_off"]["description"]

@@ -13,6 +13,10 @@ class TableError(LakegateError):
     """A table and its ledger disagree, so nothing may be decided from them until a person has looked."""
 
 
+class MissingTable(LakegateError):
+    """A statement reads a table that no load has created yet."""
+
+
 class SettingError(ValueError):
     """One setting of a YAML file is wrong. The file's reader adds the file name and line."""
 

@@ -11,17 +11,20 @@ import pytest
 from expected import BAD_ORDERS, GOOD_ORDERS, assert_orders, assert_summary
 from lakegate.airflow.local import running_airflow
 from lakegate.project import Project
-from support import DATED, ROOT, items
+from support import DATED, ITEMS, ROOT, items
 
 pytestmark = pytest.mark.full
 
 
-def ended(airflow, dag_id, count=1):
-    def states():
-        states = [run["state"] for run in airflow.runs(dag_id)]
-        return len(states) >= count and set(states) <= {"success", "failed"} and states
+def ended(airflow, dag_id, outcomes):
+    """Waits for these outcomes, in order. On a slow machine the watcher's reminder may add a run that finds nothing."""
 
-    return airflow.wait_for(f"{count} runs of {dag_id}", states)
+    def reached():
+        states = [run["state"] for run in airflow.runs(dag_id)]
+        remaining = iter(states)
+        return set(states) <= {"success", "failed"} and all(outcome in remaining for outcome in outcomes)
+
+    return airflow.wait_for(f"runs of {dag_id} to end as {outcomes}", reached)
 
 
 def tasks_of(airflow, dag_id, run):
@@ -38,16 +41,17 @@ def test_dropped_files_load_and_wake_the_summary_and_clearing_a_run_is_safe(shop
     (shop.root / "include/feeds/uriage.yaml").unlink()  # what its schedule does depends on the time of day
     with running_airflow(project, shop.home) as airflow:
         shop.land_sample(GOOD_ORDERS)
-        assert ended(airflow, "load_orders") == ["success"]
-        assert ended(airflow, "summarize_daily_summary") == ["success"]
+        assert ended(airflow, "load_orders", ["success"])
+        assert ended(airflow, "summarize_daily_summary", ["success"])
         shop.land_sample(BAD_ORDERS)
-        assert ended(airflow, "load_orders", 2) == ["success", "failed"]
+        assert ended(airflow, "load_orders", ["success", "failed"])
 
         before = shop.table("analytics.orders").metadata_location
-        for run, task in zip(airflow.runs("load_orders"), ["evaluate_quality", "stage"], strict=True):
+        runs = airflow.runs("load_orders")
+        for run, task in [(runs[0], "evaluate_quality"), (next(r for r in runs if r["state"] == "failed"), "stage")]:
             clear = {"dag_run_id": run["dag_run_id"], "task_ids": [task], "include_downstream": True}
             airflow.api("/api/v2/dags/load_orders/clearTaskInstances", clear | {"dry_run": False, "only_failed": False})
-            assert ended(airflow, "load_orders", 2) == ["success", "failed"]
+            assert ended(airflow, "load_orders", ["success", "failed"])
         assert shop.table("analytics.orders").metadata_location == before
         assert len(airflow.runs("summarize_daily_summary")) == 1
     assert_orders(shop)
@@ -68,16 +72,26 @@ def test_a_scheduled_run_defers_for_its_own_date_or_alerts(lake, project):
         sensor = tasks_of(airflow, "load_items", run) + "/wait_for_files"
         airflow.wait_for("the sensor to defer", lambda: airflow.api(sensor)["state"] == "deferred")
         lake.land(f"items/{yesterday}.csv", items(2))
-        assert ended(airflow, "load_items") == ["success"]
-        assert ended(airflow, "load_absent") == ["success"]
+        assert ended(airflow, "load_items", ["success"])
+        assert ended(airflow, "load_absent", ["success"])
 
         lake.land("items/20200102.csv", items(3))
         lake.land("items/20200103.csv", items(4))
         one_day = {"from_date": "2020-01-03T00:00:00Z", "to_date": "2020-01-03T23:59:59Z"}
         airflow.api("/api/v2/backfills", {"dag_id": "load_items", **one_day})
-        assert ended(airflow, "load_items", 2) == ["success", "success"]
+        assert ended(airflow, "load_items", ["success", "success"])
     assert lake.ids() == [1, 2, 3]
     assert [note["feed"] for note in lake.notifications() if note["subject"] == "File MISSING"] == ["absent"]
+
+
+def test_a_file_whose_run_broke_loads_once_the_contract_is_mended(lake, project):
+    lake.contract(ITEMS + '    rules: Rules = [IsComplete "nme"]\n')
+    with running_airflow(project, lake.home) as airflow:
+        lake.land("items/a.csv", items(1))
+        assert ended(airflow, "load_items", ["failed"])
+        lake.contract(ITEMS)
+        assert ended(airflow, "load_items", ["failed", "success"])
+    assert lake.ids() == [1]
 
 
 def test_make_demo():

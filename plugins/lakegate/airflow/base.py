@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import Asset, BaseOperator, Context
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from lakegate.errors import TableError, UsageError
+from lakegate.errors import MissingTable, TableError, UsageError
 from lakegate.project import Project
 
 
@@ -20,11 +20,16 @@ def table_asset(table: str) -> Asset:
 
 @contextmanager
 def no_retry_for_mistakes() -> Iterator[None]:
-    """An outage is worth a retry. A wrong contract or a damaged table waits for a person."""
+    """Only an outage is worth a retry.
+
+    A wrong contract or a damaged table waits for a person. A table that is still to come wakes its DAG when it does.
+    """
     try:
         yield
     except (UsageError, TableError) as error:
         raise AirflowFailException(str(error)) from None
+    except MissingTable as error:
+        raise AirflowSkipException(str(error)) from None
 
 
 class ProjectOperator(BaseOperator):

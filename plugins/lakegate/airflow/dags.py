@@ -69,14 +69,14 @@ def feed_dag(project: Project, name: str) -> DAG:
 
 
 def summary_dags(dag_file: str) -> dict[str, DAG]:
-    """A DAG for each summary, with the checks about it, and one for each check that is about no summary."""
+    """A DAG for each summary, with the checks about it, and one for each check that reads other tables too."""
     from lakegate.warehouse.statements import read_sql_files
 
     project = _project(dag_file)
     root, files = str(project.root), read_sql_files(project)
     dags = [_broken(f"summarize_{name}", error) for name, error in files.wrong_summaries.items()]
     dags += [_broken(f"check_{name}", error) for name, error in files.wrong_checks.items()]
-    alone = {check.name: check for check in files.checks}
+    unwatched = {check.name: set(check.reads) for check in files.checks}  # tables whose changes run no summary
     for summary in files.summaries:
         assert summary.writes
         description = f"Refreshes {summary.writes}, then runs its checks."
@@ -84,13 +84,14 @@ def summary_dags(dag_file: str) -> dict[str, DAG]:
             outlets = [table_asset(summary.writes)]
             refresh = RefreshSummaryOperator(task_id="refresh", project=root, summary=summary.name, outlets=outlets)
             for check in files.checks_after(summary):
-                alone.pop(check.name, None)
+                unwatched[check.name] -= {summary.writes, *summary.reads}
                 refresh >> CheckOperator(task_id=f"check_{check.name}", project=root, check=check.name, after="refresh")
         dags.append(dag)
-    for check in alone.values():
-        with _dag(f"check_{check.name}", "check", schedule=_on(check.reads)) as dag:
-            CheckOperator(task_id="check", project=root, check=check.name)
-        dags.append(dag)
+    for name, tables in unwatched.items():
+        if tables:
+            with _dag(f"check_{name}", "check", schedule=_on(tables)) as dag:
+                CheckOperator(task_id="check", project=root, check=name)
+            dags.append(dag)
     return {dag.dag_id: dag for dag in dags}
 
 
@@ -115,10 +116,14 @@ def _dag(dag_id: str, kind: str, *, owner: str | None = None, max_active_runs: i
 
 def _feed_schedule(project: Project, name: str, contract: Contract) -> Any:
     if contract.schedule:
-        if not croniter.is_valid(contract.schedule.cron):
-            raise project.mistake(name, f"'{contract.schedule.cron}' is not a cron expression", "schedule", "cron")
+        try:
+            croniter(contract.schedule.cron).get_next()
+        except ValueError:
+            message = f"'{contract.schedule.cron}' is not a cron expression that ever comes due"
+            raise project.mistake(name, message, "schedule", "cron") from None
         return CronTriggerTimetable(contract.schedule.cron, timezone=contract.timezone)
-    trigger = ArrivalTrigger(project.environment.landing.location(), contract.source.path)
+    environment = project.environment
+    trigger = ArrivalTrigger(environment.landing.location(), contract.source.path, environment.work.location(name))
     watcher = AssetWatcher(name=f"{name}_landing", trigger=trigger)
     return [Asset(name=f"landing/{name}", uri=f"lakegate://landing/{name}", group="landing", watchers=[watcher])]
 

@@ -23,10 +23,10 @@ def main() -> None:
     shutil.rmtree(home, ignore_errors=True)
     os.environ.update(LAKEGATE_HOME=str(home), LAKEGATE_ENV="local")
 
-    print("Starting Airflow on 127.0.0.1.", flush=True)
+    shutil.copytree(project.root / "include" / "samples", home / "landing")
+    print(f"Dropped the samples in {os.path.relpath(home / 'landing')}. Starting Airflow on 127.0.0.1.", flush=True)
     with running_airflow(project, home) as airflow:
-        shutil.copytree(project.root / "include" / "samples", home / "landing")
-        print(f"Dropped the samples in {home / 'landing'}. Waiting for the DAGs.", flush=True)
+        print("Waiting for the DAGs.", flush=True)
         # Orders load on arrival, and their table wakes the summary. Uriage would wait for 07:00 in Tokyo.
         airflow.wait_for("load_uriage", lambda: airflow.api("/api/v2/dags/load_uriage/dagRuns", {"logical_date": None}))
         for dag_id in (*(f"load_{feed}" for feed in FEEDS), SUMMARY):
@@ -41,7 +41,10 @@ def main() -> None:
     print("\nNotifications")
     for line in (home / "notifications.jsonl").read_text(encoding="utf-8").splitlines():
         notification = json.loads(line)
-        print(f"  {notification['subject']}: {notification.get('path') or notification['message']}")
+        about = notification.get("path") or notification["message"]
+        if notification["subject"] == "File MISSING":
+            about = f"uriage's daily schedule also ran, and no sample is dated {notification['business_date']}"
+        print(f"  {notification['subject']}: {about}")
     print(f"\nTo look around: LAKEGATE_HOME={os.path.relpath(home)} .venv/bin/lakegate files orders")
 
 

@@ -1,8 +1,10 @@
 """Runs Airflow on this machine, on 127.0.0.1 only and without Docker: `make up`."""
 
+import fcntl
 import json
 import os
 import secrets
+import shlex
 import signal
 import socket
 import subprocess
@@ -22,6 +24,7 @@ Result = TypeVar("Result")
 
 USER = "admin"
 _AIRFLOW = (sys.executable, "-m", "airflow")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass
@@ -83,6 +86,11 @@ def running_airflow(project: Project, home: Path, port: int = 0) -> Iterator[Loc
         port = probe.getsockname()[1]
     airflow = LocalAirflow(f"http://127.0.0.1:{port}", secrets.token_urlsafe(12), home / "airflow")
     airflow.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = (airflow.folder / "running.lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise LakegateError(f"Airflow is already running from {airflow.folder}") from None
     passwords = airflow.folder / "passwords.json"
     passwords.write_text(json.dumps({USER: airflow.password}))
     settings = airflow_settings(project, home) | {
@@ -93,6 +101,8 @@ def running_airflow(project: Project, home: Path, port: int = 0) -> Iterator[Loc
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
         "no_proxy": "127.0.0.1",
     }
+    ours = (f"export {k}={shlex.quote(v)}\n" for k, v in settings.items() if k.startswith(("AIRFLOW", "LAKEGATE")))
+    (airflow.folder / "settings.sh").write_text("".join(ours))
     migration = subprocess.run([*_AIRFLOW, "db", "migrate"], env=settings, capture_output=True, text=True)
     if migration.returncode:
         raise LakegateError(f"Airflow could not set up its database:\n{migration.stdout}{migration.stderr}")
@@ -104,8 +114,10 @@ def running_airflow(project: Project, home: Path, port: int = 0) -> Iterator[Loc
         "scheduler": ["--skip-serve-logs"],
         "triggerer": ["--skip-serve-logs"],
     }
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` stops the services as Ctrl-C does
-    with ExitStack() as stack:
+    with lock, ExitStack() as stack:
+        # `kill` and a closed terminal stop the services as Ctrl-C does.
+        for number in _STOP_SIGNALS:
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         stack.callback(lambda: _stop(list(airflow.services.values())))
         for name, arguments in commands.items():
             log = stack.enter_context((airflow.folder / f"{name}.log").open("wb"))
@@ -119,6 +131,8 @@ def running_airflow(project: Project, home: Path, port: int = 0) -> Iterator[Loc
 
 def _stop(services: list[subprocess.Popen[bytes]]) -> None:
     """A scheduler can outlive SIGTERM. Loads are safe to kill."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not leave half of them running
     for how in (signal.SIGTERM, signal.SIGKILL):
         for process in services:
             with suppress(ProcessLookupError):
@@ -133,6 +147,7 @@ def main() -> None:
     project = Project.find()
     try:
         with suppress(KeyboardInterrupt), running_airflow(project, project.home, int(sys.argv[1])) as airflow:
+            project.environment.landing.root.mkdir(parents=True, exist_ok=True)
             print(f"Airflow is at {airflow.url}. Log in as {USER} with the password {airflow.password}")
             print(f"Drop files under {project.environment.landing.location()}. Ctrl-C stops everything.", flush=True)
             airflow.wait_for("Ctrl-C", lambda: None, float("inf"))

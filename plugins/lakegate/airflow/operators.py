@@ -9,6 +9,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from lakegate.airflow.base import ProjectOperator, table_asset
 from lakegate.airflow.run_dates import dates_to_load
+from lakegate.airflow.triggers import record_listing
 from lakegate.errors import UsageError
 from lakegate.project import Project
 
@@ -187,6 +188,8 @@ class FinishOperator(StepOperator):
         if version := context["ti"].xcom_pull(task_ids=self.published_by):
             mark_announced(feed, version)
         (feed.work / manifest.batch / "rows").clear()
+        if not (manifest.unread or dates_to_load(feed.contract, context)):
+            record_listing(feed.work, manifest.started_at.timestamp())
         held = [delivery for delivery in decided(feed, manifest) if delivery.outcome == Outcome.HELD]
         reasons = [f"{delivery.path!r} was held: lakegate why {feed.name} {delivery.id}" for delivery in held]
         if reasons or manifest.unread:

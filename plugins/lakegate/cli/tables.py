@@ -9,10 +9,9 @@ from typing import Any
 
 from lakegate.cli.output import DATA_WAS_HELD, note, print_table, to_json
 from lakegate.engines.duckdb import python_values
-from lakegate.errors import UsageError
+from lakegate.errors import MissingTable, UsageError
 from lakegate.project import Project
 from lakegate.warehouse.checks import CheckResult, run_check
-from lakegate.warehouse.local import MissingTable
 from lakegate.warehouse.query import query as run_query
 from lakegate.warehouse.statements import read_sql_files, read_summary
 from lakegate.warehouse.summaries import Refreshed, refresh

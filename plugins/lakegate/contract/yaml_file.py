@@ -29,6 +29,8 @@ class YamlFile:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = "Check the indentation, and quote any value that holds one of : { } [ ] * % @"
             raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}. {hint}") from None
+        except OSError as error:
+            raise UsageError(f"{path}:1: cannot be read: {error.strerror}") from None
         except (UnicodeDecodeError, yaml.YAMLError, RecursionError) as error:
             raise UsageError(f"{path}:1: not valid YAML in UTF-8: {error}") from None
 

@@ -46,7 +46,7 @@ def plan(feed: Feed, dates: DateRange = ANY_DATE) -> Manifest:
     """Plans what is new in the landing area."""
     pattern, landing = feed.contract.source.pattern, feed.environment.landing
     dates.check(pattern)
-    state = feed.read()
+    started_at, state = datetime.now(UTC), feed.read()
     known = state.ledger.versions()
     files = [
         Offered(_printable(info.key), pattern.business_date(info.key), landing, info)
@@ -54,12 +54,12 @@ def plan(feed: Feed, dates: DateRange = ANY_DATE) -> Manifest:
         if known.get(_printable(info.key)) != (info.size, info.version)
     ]
     time.sleep(max((seconds_to_settle(file.info) for file in files), default=0))
-    return _plan(feed, state, files)
+    return _plan(feed, state, files, started_at)
 
 
 def plan_named(feed: Feed, files: Sequence[Offered], *, again: bool = False) -> Manifest:
     """Plans the named files. With `again`, bytes that their path already has count as new too."""
-    return _plan(feed, feed.read(), files, again)
+    return _plan(feed, feed.read(), files, datetime.now(UTC), again)
 
 
 def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = None) -> list[Offered]:
@@ -81,8 +81,9 @@ def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = N
     return files
 
 
-def _plan(feed: Feed, state: TableState, files: Sequence[Offered], again: bool = False) -> Manifest:
-    started_at = datetime.now(UTC)
+def _plan(
+    feed: Feed, state: TableState, files: Sequence[Offered], started_at: datetime, again: bool = False
+) -> Manifest:
     batch = f"{started_at:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}"
     try:
         _ = state.shape  # a contract that the table cannot follow is refused before anything is copied

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from lakegate.engines.duckdb import Engine
-from lakegate.errors import LakegateError, UsageError
+from lakegate.errors import LakegateError, MissingTable, UsageError
 from lakegate.project import Project
 from lakegate.table.commit import find_table
 from lakegate.table.read import add_table
@@ -18,10 +18,6 @@ from lakegate.warehouse.statements import Statement, summary_table
 SQL_ERRORS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError, duckdb.PermissionException)
 
 Snapshots = dict[str, int]  # by table name
-
-
-class MissingTable(LakegateError):
-    """A statement reads a table that no load has created yet."""
 
 
 @contextmanager

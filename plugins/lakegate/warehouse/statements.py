@@ -94,6 +94,8 @@ def _read(name: str, path: Path, dialect: str, writes: str | None = None) -> Sta
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         raise UsageError(f"{path}:{first.get('line', 1)}: not valid SQL near '{first.get('highlight')}'") from None
+    except OSError as error:
+        raise UsageError(f"{path}:1: cannot be read: {error.strerror}") from None
     except (SqlglotError, UnicodeDecodeError) as error:
         raise UsageError(f"{path}:1: not valid SQL: {error}") from None
     statements = [statement for statement in parsed if statement and not isinstance(statement, exp.Semicolon)]
@@ -107,6 +109,8 @@ def _read(name: str, path: Path, dialect: str, writes: str | None = None) -> Sta
         for table in scope.tables:
             if not table.db and table.name.lower() in ctes:
                 continue
+            if not isinstance(table.this, exp.Identifier):
+                raise UsageError(f"{path}:1: only tables can be read, not the function {table.this.sql(dialect)}")
             if not table.db or table.catalog:
                 raise UsageError(
                     f"{path}:{table.this.meta.get('line', 1)}: name '{table.this.name}' as namespace.table"
