@@ -166,6 +166,14 @@ def test_columns_of_text_give_no_type_to_catch_a_misreading(lake, header, column
         assert (delivery["problems"], [list(row.values()) for row in delivery["preview"]]) == ([], expected)
 
 
+def test_a_wide_feed_of_text_passes_and_still_shows_a_second_header(lake):
+    names = [f"customer_field_{i}" for i in range(500)]
+    lake.contract(TEXTS % (True, ", ".join(f"{name}: string" for name in names)))
+    header, row = ",".join(names) + "\n", ",".join("v" * 500) + "\n"
+    assert lake.check(header + row)["outcome"] == "passed"
+    assert faults(lake.check(header + row + header.upper().replace("_", " "))) == [(None, 1, [2])]
+
+
 def test_a_block_that_is_parsed_in_pieces_keeps_its_rows_and_lines(lake, monkeypatch):
     monkeypatch.setattr("lakegate.formats.csv.MAX_CELLS", 6)
     lake.contract(PEOPLE)

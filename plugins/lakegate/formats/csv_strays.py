@@ -20,9 +20,8 @@ class Strays:
         columns = contract.columns
         self.typed = [i for name, i in header.positions.items() if columns[name].type not in ("string", "boolean")]
         names = {spelling for name, column in columns.items() for spelling in (name, column.header, column.was)}
-        gap = r"[^\pL\pN]*"
-        spellings = (gap.join(re.findall(r"[^\W_]", name)) for name in names | set(header.names) if name)
-        self.any_name = f"(?i)^{gap}(?:{'|'.join(sorted(set(filter(None, spellings))))}){gap}$"
+        folded = _letters_and_digits(pa.array([name for name in names | set(header.names) if name]))
+        self.names = folded.filter(pc.not_equal(folded, ""))
 
     def above_header(self) -> Iterator[Problem]:
         """Titles are skipped, but a file that was sorted or joined must not lose the rows above its header."""
@@ -69,11 +68,17 @@ class Strays:
         if self.typed and len(fields) and not bytes_match(fields.column(self.typed[0]).chunk(0), r"[^ -@TZ]"):
             return fields.slice(0, 0)
         for i in self.header.positions.values():
-            named = pc.match_substring_regex(fields.column(i), self.any_name)
+            named = pc.is_in(_letters_and_digits(fields.column(i)), self.names)
             if not pc.any(named).as_py():
                 return fields.slice(0, 0)
             fields = fields.filter(named)
         return fields
+
+
+def _letters_and_digits(texts: pa.Array) -> pa.Array:
+    """Lower-cased, with all else removed. Most cells have nothing to remove, and a regex is slow."""
+    lower = pc.utf8_lower(texts)
+    return lower if pc.all(pc.utf8_is_alnum(lower)).as_py() else pc.replace_substring_regex(lower, r"[^\pL\pN]+", "")
 
 
 def _problem(records: pa.Table, position: int, message: str) -> Problem:
