@@ -56,12 +56,13 @@ class ArrivalTrigger(BaseEventTrigger):
             began = time.time()
             files, listed_at = await asyncio.to_thread(self.poll)
             now = time.time()
-            if files - seen:
+            new = files - seen
+            if new:
                 changed_at = now
             patience = min(max(fired_at - changed_at, FIRST_REMINDER_SECONDS), LAST_REMINDER_SECONDS)
-            if files - seen or (listed_at < changed_at and now - fired_at > patience):
+            if new or (listed_at < changed_at and now - fired_at > patience):
                 fired_at = now
-                yield TriggerEvent({"new_files": len(files - seen)})
+                yield TriggerEvent({"new_files": len(new)})
             seen = files
             await asyncio.sleep(max(POLL_SECONDS, 10 * (now - began)))  # a huge folder must not hog the triggerer
 

@@ -4,11 +4,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from lakegate.cli.output import DATA_WAS_HELD, note, print_table, to_json
-from lakegate.engines.duckdb import python_values
+from lakegate.engines.duckdb import python_rows
 from lakegate.errors import MissingTable, UsageError
 from lakegate.project import Project
 from lakegate.warehouse.checks import CheckResult, run_check
@@ -22,7 +22,7 @@ MAX_TABLE_ROWS = 1000
 def query(text: str, as_json: bool) -> None:
     with run_query(Project.find().environment, text) as batches:
         names = batches.schema.names
-        rows = (row for batch in batches for row in zip(*map(python_values, batch.columns), strict=True))
+        rows = chain.from_iterable(map(python_rows, batches))
         if as_json:
             _print_json(names, rows)
             return

@@ -46,9 +46,8 @@ class Shape:
 def parse_format(spelling: str) -> Shape:
     # In %H:%M:%SZ, the Z is not decoration: the time is UTC.
     offset = re.search(rf"(?<!%)(?:{OFFSET})$", spelling, re.IGNORECASE) if "%z" not in spelling else None
-    tokens = re.findall(
-        r"%.?|[^%]", spelling[: offset.start() if offset else None].translate(str.maketrans(WIDE, NARROW))
-    )
+    before_offset = spelling[: offset.start()] if offset else spelling
+    tokens = re.findall(r"%.?|[^%]", before_offset.translate(str.maketrans(WIDE, NARROW)))
     regex, parts = "", []
     for i, token in enumerate(tokens):
         if not token.startswith("%"):

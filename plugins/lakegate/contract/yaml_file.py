@@ -53,10 +53,8 @@ class YamlFile:
         if isinstance(node, yaml.ScalarNode):
             if node.style in ("|", ">"):
                 self._blocks.add(setting)
-            if not node.value.strip() and node.style not in (
-                "'",
-                '"',
-            ):  # often a slip of indentation, and `rules:` must not mean no rules
+            # Often a slip of indentation, and an empty `rules:` must not mean no rules.
+            if not node.value.strip() and node.style not in ("'", '"'):
                 raise UsageError(self.locate(SettingError("has no value", *setting)))
             return node.value
         if isinstance(node, yaml.CollectionNode) and node.flow_style:

@@ -109,7 +109,11 @@ class Engine:
         return rows
 
 
-def python_values(column: pa.Array) -> list[Any]:
+def python_rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    return zip(*map(_python_values, batch.columns), strict=True)
+
+
+def _python_values(column: pa.Array) -> list[Any]:
     """A user's SQL can give times that Python has no value for, such as the year 10000. Those come as text."""
     try:
         return list(column.to_pylist())

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lakegate.engines.duckdb import python_values
+from lakegate.engines.duckdb import python_rows
 from lakegate.findings import MAX_SAMPLES, Record, excerpt
 from lakegate.project import Project
 from lakegate.services.notifications import Notification
@@ -32,7 +32,7 @@ def run_check(project: Project, check: Statement, pinned: Snapshots) -> CheckRes
     with select(project, check, pinned) as (batches, _):
         for batch in batches:
             count += len(batch)
-            first += zip(*map(python_values, batch.slice(0, MAX_SAMPLES - len(first)).columns), strict=True)
+            first += python_rows(batch.slice(0, MAX_SAMPLES - len(first)))
     samples = [dict(zip(batches.schema.names, map(excerpt, row), strict=True)) for row in first]
     result = CheckResult(name=check.name, count=count, samples=samples)
     if count:
