@@ -31,6 +31,7 @@ class Column(Settings):
     max_length: Annotated[int, Field(gt=0)] | None = None
     pattern: str | None = None
     format: Annotated[str, accepted_by(lambda spelling: spelling == EPOCH or parse_format(spelling))] | None = None
+    null_values: Names | None = None  # in place of the source's
     trim: bool = False
     description: str | None = None
     was: str | None = None

@@ -88,6 +88,10 @@ class Contract(Settings):
     def is_required(self, name: str) -> bool:
         return self.columns[name].required or name in self.key or name in self.order_by
 
+    def null_values(self, name: str) -> tuple[str, ...]:
+        own = self.columns[name].null_values
+        return self.source.null_values if own is None else own
+
     @model_validator(mode="after")
     def _columns_are_sound(self) -> Self:
         former_names = [column.was for column in self.columns.values()]

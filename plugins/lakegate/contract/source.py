@@ -47,6 +47,7 @@ def _element(name: str) -> str:
 
 class Source(Settings):
     path: Annotated[str, accepted_by(PathPattern)]
+    ignore: Names = ()  # patterns of files in the feed's folder that are nobody's
     format: Format = "csv"
     encoding: Annotated[str, accepted_by(_check_encoding)] = "utf-8"
     header: bool = True

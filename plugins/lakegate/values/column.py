@@ -45,7 +45,7 @@ def column_checks(contract: Contract) -> dict[str, ColumnCheck]:
             pattern=column.pattern,
             format=column.format,
             trim=column.trim,
-            null_values=source.null_values,
+            null_values=contract.null_values(name),
             decimal=source.decimal,
             timezone=contract.timezone,
         )
