@@ -31,6 +31,12 @@ class Problem(Record):
     count: int = 1
     samples: list[Sample] = []
     rule: str | None = None  # set when the problem is a failed rule
+    # A suspicion, such as a row that looks like a total. The file was read whole, so a person may overrule it.
+    heuristic: bool = Field(False, exclude_if=lambda heuristic: not heuristic)
+
+    @property
+    def yields_to_force(self) -> bool:
+        return bool(self.rule) or self.heuristic
 
     def plus(self, more: "Problem") -> "Problem":
         samples = (self.samples + more.samples)[:MAX_SAMPLES]

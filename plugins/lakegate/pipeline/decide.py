@@ -65,9 +65,9 @@ def decide(manifest: Manifest, facts: Facts) -> Decision:
 
 
 def overruled(findings: Findings) -> Findings:
-    """What `--force` leaves: failed rules become warnings."""
-    rules, faults = ([p for p in findings.problems if bool(p.rule) is wanted] for wanted in (True, False))
-    return findings.model_copy(update={"problems": faults, "warnings": findings.warnings + rules})
+    """What `--force` leaves: failed rules and suspicions become warnings."""
+    yielding, faults = ([p for p in findings.problems if p.yields_to_force is wanted] for wanted in (True, False))
+    return findings.model_copy(update={"problems": faults, "warnings": findings.warnings + yielding})
 
 
 class _Judge:
