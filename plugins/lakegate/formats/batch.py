@@ -25,6 +25,7 @@ class TextBatch:
     problems: Sequence[Problem] = ()
     missing: Sequence[str] = ()  # columns that the file lacks, which are null in `cells` and need no second complaint
     intact: bool = True  # False if `problems` leave some of the contract's cells unread
+    delimiter: str | None = None  # of a CSV file, which hints at its decimal mark. Every batch with `cells` has it.
 
 
 def content_of(column: pa.Array) -> pa.Buffer:

@@ -17,7 +17,6 @@ from lakegate.formats.batch import LINE, ROW, TextBatch, bytes_match, count_line
 from lakegate.formats.csv_blocks import Dialect, split_footer, whole_records
 from lakegate.formats.csv_header import Opening, read_opening
 from lakegate.formats.faults import Unreadable
-from lakegate.formats.header import Header
 from lakegate.formats.strays import Strays
 from lakegate.formats.text import decode, in_parallel, whole_lines
 
@@ -54,7 +53,7 @@ def read_csv(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
         yield strays.opening(dialect.records(opening.titles, 0))
         blocks = without_footer(whole_records(chain([start[opening.size :]], chunks), dialect), dialect)
         for block in chain.from_iterable(in_parallel(lambda text: _parse(text, opening, strays), blocks)):
-            yield _numbered(block, header, contract, rows, lines)
+            yield _numbered(block, opening, contract, rows, lines)
             rows += block.rows
             lines += block.lines
         if footer:
@@ -94,7 +93,7 @@ def read_together(streams: Sequence[BinaryIO], contract: Contract) -> list[TextB
     numbers = pa.arange(1, len(cells) + 2)
     for rows in (count_lines(text) - 1 for text in texts):
         own = cells.slice(start, rows).append_column(ROW, numbers[:rows]).append_column(LINE, numbers[1 : rows + 1])
-        batches.append(TextBatch(own if rows else None, rows))
+        batches.append(TextBatch(own if rows else None, rows, delimiter=opening.dialect.delimiter))
         start += rows
     return batches
 
@@ -227,13 +226,13 @@ def _heights(columns: list[pa.Array], length: int) -> pa.Array:
     return heights
 
 
-def _numbered(block: _Block, header: Header, contract: Contract, rows: int, lines: int) -> TextBatch:
+def _numbered(block: _Block, opening: Opening, contract: Contract, rows: int, lines: int) -> TextBatch:
     """The block as the contract's columns, after `rows` and `lines` that came before it."""
-    fields = block.fields
+    fields, header = block.fields, opening.header
     cells = header.cells(fields, contract) | {ROW: pc.add(fields[ROW], rows), LINE: pc.add(fields[LINE], lines)}
 
     def moved(sample: Sample) -> Sample:
         return sample.model_copy(update={"row": (sample.row or 0) + rows, "line": (sample.line or 0) + lines})
 
     problems = [p.model_copy(update={"samples": list(map(moved, p.samples))}) for p in block.problems]
-    return TextBatch(pa.table(cells), block.rows, problems, header.missing, intact=not problems)
+    return TextBatch(pa.table(cells), block.rows, problems, header.missing, not problems, opening.dialect.delimiter)
