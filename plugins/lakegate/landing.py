@@ -4,8 +4,8 @@ import hashlib
 import posixpath
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import PurePosixPath
 
@@ -17,6 +17,7 @@ from lakegate.threads import map_ahead
 
 # A folder, unlike S3, shows a file while it is being written. One that was modified this recently may not be whole.
 SETTLE_SECONDS = 2.0
+UNFINISHED = (".tmp", ".part")  # how a sender names a file until it is whole
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,36 @@ def concerns(source: Source, key: str) -> bool:
 
 
 def _is_data(pattern: PathPattern, key: str) -> bool:
-    return pattern.matches(key) and not key.lower().endswith((".tmp", ".part"))
+    return pattern.matches(key) and not key.lower().endswith(UNFINISHED)
 
 
-def _landed_files(landing: Storage, source: Source, dates: DateRange) -> list[FileInfo]:
-    pattern = source.pattern
+@dataclass
+class Others:
+    """Gathers the `wanted` files that a listing of a feed's folder passes over, which saves a listing of their own."""
+
+    wanted: Callable[[str], bool]
+    files: dict[str, FileInfo] = field(default_factory=dict)
+    complete: bool = False  # the whole folder was listed, and not only one date's
+
+
+def _landed_files(landing: Storage, source: Source, dates: DateRange, others: Others | None) -> list[FileInfo]:
+    pattern, foreign = source.pattern, set()
 
     def accept(key: str) -> bool:
-        return _is_data(pattern, key) and (not dates or pattern.business_date(key) in dates)
+        if _is_data(pattern, key):
+            return not dates or pattern.business_date(key) in dates
+        if others and others.wanted(key):
+            foreign.add(key)
+        return key in foreign
 
     # Where each date has a folder, one date's files are found without listing the years before.
     one_day = dates.first if dates.first == dates.last else None
     folders = PathPattern(with_date(source.path, one_day)).folders if one_day else pattern.folders
-    return list(landing.files(folders, accept))
+    files = list(landing.files(folders, accept))
+    if others:
+        others.files = {file.key: file for file in files if file.key in foreign}
+        others.complete = folders == pattern.folders
+    return [file for file in files if file.key not in foreign]
 
 
 @dataclass(frozen=True)
@@ -93,10 +111,12 @@ class Landed:
         return hashlib.sha256(ascii([(file.key, file.version) for file in self.everything]).encode()).hexdigest()[:32]
 
 
-def landed_deliveries(landing: Storage, source: Source, dates: DateRange = ANY_DATE) -> list[Landed]:
+def landed_deliveries(
+    landing: Storage, source: Source, dates: DateRange = ANY_DATE, others: Others | None = None
+) -> list[Landed]:
     """One listing of the feed's folder. A delivery in parts is `complete` once its marker is no older than any part."""
     pattern = source.pattern
-    files = _landed_files(landing, source, dates)
+    files = _landed_files(landing, source, dates, others)
     if source.done is None:
         return [Landed(file.key, pattern.business_date(file.key), (file,)) for file in files]
 
