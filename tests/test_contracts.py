@@ -5,6 +5,7 @@ import pytest
 from lakegate.contract.model import Contract
 from lakegate.contract.paths import PathPattern
 from lakegate.project import Project
+from lakegate.values.column import column_checks
 from support import ITEMS, items
 
 RULES = "    rules: |\n      Rules = [\n        RowCount > 0,\n        {}\n      ]\n"
@@ -38,6 +39,10 @@ def with_name(column):
         (with_name("source_row: int"), 6, "lakegate adds a column"),
         (with_name("name: {type: int, max_length: 2}"), 6, "applies to a string"),
         (with_name("name: {type: date, format: '%Y%m'}"), 6, "year, month and day"),
+        (with_name("name: {type: date, format: '%y%m%d'}"), 6, "Add century_from"),
+        (with_name("name: {type: date, format: '%Y%m%d', century_from: 1930}"), 6, "applies to a `format` with %y"),
+        (with_name("name: {type: date, format: '%y%m%d', century_from: 30}"), 6, "1000"),
+        (in_xml("format: '%y%m%d', pivot: {by: '@t', values: [a]}").replace("string", "date"), 8, "name.format: %y"),
         (with_name("name: {type: string, pattern: '(?=a)'}"), 6, "RE2"),
         (with_name("name: {type: string, required: maybe}"), 6, "boolean"),
         (with_name("name: {type: string, from: ID}"), 6, "same header"),
@@ -99,6 +104,12 @@ def test_a_contract_survives_being_pinned(shop, feed):
     assert (pinned.model_dump(), pinned.version) == (contract.model_dump(), contract.version)
 
 
+def test_a_stored_contract_without_a_century_means_1969():
+    columns = {"born": {"type": "date", "format": "%y%m%d"}}
+    stored = Contract.model_validate({"table": "test.items", "source": {"path": "*"}, "columns": columns})
+    assert column_checks(stored)["born"].century_from == 1969
+
+
 @pytest.mark.parametrize(
     ("pattern", "path", "matches", "day"),
     [
@@ -112,6 +123,8 @@ def test_a_contract_survives_being_pinned(shop, feed):
         ("a/x_{date:%Y%m%d}.csv", "manual/tmp/x_20240229.csv", False, date(2024, 2, 29)),
         ("a/{date:%Y}/{date:%m%d}.csv", "a/2024/0601.csv", True, date(2024, 6, 1)),
         ("a/{date:%Y}/x{date:%y%m%d}.csv", "a/2024/x240601.csv", True, date(2024, 6, 1)),
+        ("a/{date:%y%m%d}.csv", "a/681231.csv", True, date(2068, 12, 31)),
+        ("a/{date:%y%m%d}.csv", "a/690101.csv", True, date(1969, 1, 1)),
         ("a/{date:%Y}/x{date:%Y%m%d}.csv", "a/2023/x20240601.csv", True, None),
     ],
 )

@@ -116,7 +116,7 @@ def test_a_workbook_is_held_with_its_cause_and_row(lake, content, cause, line):
 
 
 def test_real_dates_pass_whatever_format_their_column_has(lake):
-    columns = {"day": {"type": "date", "format": "%d/%m/%y"}}
+    columns = {"day": {"type": "date", "format": "%d/%m/%y", "century_from": 1969}}
     feed(lake, "excel", columns)
     assert lake.check(workbook([["day"], [date(2024, 6, 1)], ["01/06/24"]]))["preview"] == [{"day": "2024-06-01"}] * 2
     assert faults(lake.check(workbook([["day"], [date(1930, 6, 1)], [datetime(2024, 6, 1, 9)]]))) == [

@@ -105,7 +105,7 @@ CASES = [
             **dict.fromkeys(["2024-02-30", "0000-01-01", "45444", "infinity", "13/13/2024", "2024-06"], Held("not a")),
             "9999-12-31": date.max,
             "01/02/2024": Held("`format`"),
-            "24-06-01": Held("two-digit year"),
+            "24-06-01": Held("century_from"),
             "45444.5": Held("day number"),
             "2024-06-01 10:00": Held("time of day"),
         },
@@ -121,6 +121,12 @@ CASES = [
         {"2024-06-01T10:00:00Z": TEN.replace(tzinfo=UTC), "2024-06-01T10:00:00": Held("format")},
     ),
     (column("date", format="%d%b%y"), {"1JUN24": JUNE_1, "01jun69": date(1969, 6, 1)}),
+    (
+        column("date", format="%d/%m/%y", century_from=1930),
+        {"14/03/57": date(1957, 3, 14), "1/1/30": date(1930, 1, 1), "31/12/29": date(2029, 12, 31)},
+    ),
+    (column("date", format="%y%m%d", century_from=2000), {"000229": date(2000, 2, 29), "990101": date(2099, 1, 1)}),
+    (column("date", format="%y%m%d", century_from=1900), {"000229": Held("format"), "040229": date(1904, 2, 29)}),
     (
         column("timestamp"),
         {

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from lakegate.contract.settings import Names, Settings, accepted_by
-from lakegate.contract.time_format import EPOCH, parse_format
+from lakegate.contract.time_format import EPOCH, POSIX_CENTURY, parse_format
 from lakegate.contract.types import TIMES, ColumnType, parse_type
 from lakegate.errors import SettingError
 
@@ -31,6 +31,7 @@ class Column(Settings):
     max_length: Annotated[int, Field(gt=0)] | None = None
     pattern: str | None = None
     format: Annotated[str, accepted_by(lambda spelling: spelling == EPOCH or parse_format(spelling))] | None = None
+    century_from: Annotated[int, Field(ge=1000, le=9900)] | None = None  # the first of the hundred years of %y
     null_values: Names | None = None  # in place of the source's
     trim: bool = False
     description: str | None = None
@@ -43,6 +44,16 @@ class Column(Settings):
     def data_type(self) -> ColumnType:
         return parse_type(self.type)
 
+    @property
+    def has_two_digit_year(self) -> bool:
+        return "%y" in (self.format or "")
+
+    @property
+    def century(self) -> range:
+        """The years that %y stands for."""
+        first = self.century_from or POSIX_CENTURY
+        return range(first, first + 100)
+
     @model_validator(mode="before")
     @classmethod
     def _type_alone(cls, value: Any) -> Any:
@@ -54,6 +65,8 @@ class Column(Settings):
             raise SettingError(f"applies to a string, not to {self.type}", "max_length")
         if self.format and self.type not in TIMES:
             raise SettingError(f"applies to a date or timestamp, not to {self.type}", "format")
+        if self.century_from and not self.has_two_digit_year:
+            raise SettingError("applies to a `format` with %y, a two-digit year", "century_from")
         return self
 
 

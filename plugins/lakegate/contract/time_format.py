@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 EPOCH = "epoch"
+POSIX_CENTURY = 1969  # what %y means in a stored contract that has no century_from
 MONTH_NAME = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"

@@ -164,7 +164,7 @@ def _respell(
             if column.type == "string" and abs(cell) >= 10**_DIGITS:
                 yield i, _SHORTENED
         elif column.format and isinstance(cell, date):
-            texts[i] = in_format(str(cell), column.format)
+            texts[i] = in_format(str(cell), column)
         elif kind is CellError and column.type == "string" and texts[i] not in contract.source.null_values:
             yield i, _ERROR
 

@@ -90,6 +90,6 @@ def _as_text(values: pa.Array, name: str, column: Column, source: Source) -> pa.
         texts = pc.replace_substring(texts, ".", ",")
     if pa.types.is_temporal(kind) and column.format:
         distinct = pc.dictionary_encode(texts)
-        spelled = [in_format(text, column.format) for text in distinct.dictionary.to_pylist()]
+        spelled = [in_format(text, column) for text in distinct.dictionary.to_pylist()]
         texts = pa.array(spelled, pa.string()).take(distinct.indices)
     return empty_as_null(texts)

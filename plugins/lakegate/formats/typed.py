@@ -13,9 +13,10 @@ def needs_comma(column: Column, source: Source) -> bool:
     return source.decimal == "," and column.data_type.kind in NUMBERS
 
 
-def in_format(iso: str, spelling: str) -> str:
+def in_format(iso: str, column: Column) -> str:
     """A time in the column's `format`. If that would change it, it is left as it is, for the check to hold."""
-    if re.search(r"\.\d{6}0*[1-9]", iso):
+    spelling = column.format
+    if not spelling or re.search(r"\.\d{6}0*[1-9]", iso):
         return iso
     try:
         moment = datetime.fromisoformat(iso)
@@ -23,7 +24,10 @@ def in_format(iso: str, spelling: str) -> str:
             return f"{moment.timestamp():.6f}" if moment.tzinfo else iso
         if "%z" not in spelling and "offset" in parse_format(spelling).parts:
             return iso
-        text = moment.strftime(spelling)
-        return text if datetime.strptime(text, spelling) == moment else iso
+        if column.has_two_digit_year and moment.year not in column.century:
+            return iso
+        whole_year = spelling.replace("%y", "%Y")  # strptime has a century of its own
+        unchanged = datetime.strptime(moment.strftime(whole_year), whole_year) == moment
+        return moment.strftime(spelling) if unchanged else iso
     except ValueError:
         return iso

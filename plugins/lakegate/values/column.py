@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from lakegate import sql
+from lakegate.contract.columns import declared_name
 from lakegate.contract.model import Contract
-from lakegate.contract.time_format import NARROW, WIDE
+from lakegate.contract.time_format import NARROW, POSIX_CENTURY, WIDE
 from lakegate.contract.types import NUMBERS, TIMES, ColumnType
 from lakegate.errors import SettingError
 from lakegate.values.numbers import number_steps
@@ -14,6 +15,10 @@ from lakegate.values.times import time_steps
 
 _SPACES = sql.text(" \t\r\n\u00a0\u202f\u3000")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
+_NO_CENTURY = (
+    "%y does not say whether 57 is 1957 or 2057. Add century_from, the first of the hundred years that it stands for: "
+    "with `century_from: 1930`, 30 is 1930 and 29 is 2029"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class ColumnCheck:
     null_values: tuple[str, ...]
     decimal: str | None
     timezone: str
+    century_from: int = POSIX_CENTURY
     # What an earlier pass saw of this file's conventions.
     comma_in_column: bool = False
     comma_in_file: bool = False
@@ -48,6 +54,7 @@ def column_checks(contract: Contract) -> dict[str, ColumnCheck]:
             null_values=contract.null_values(name),
             decimal=source.decimal,
             timezone=contract.timezone,
+            century_from=column.century.start,
         )
         for name, column in contract.columns.items()
     }
@@ -75,17 +82,23 @@ def checks_after_seeing(checks: dict[str, ColumnCheck], seen: dict[str, set[str]
 
 
 def check_patterns(contract: Contract) -> None:
-    """Refuses a `pattern` that RE2, the engines' library, cannot compile."""
+    """Refuses a `format` with %y but no century, and a `pattern` that RE2, the engines' library, cannot compile.
+
+    The model allows the first, since stored contracts have it.
+    """
     import pyarrow as pa
     import pyarrow.compute as pc
 
     for name, column in contract.columns.items():
+        setting = ("columns", declared_name(name, column))
+        if column.has_two_digit_year and not column.century_from:
+            raise SettingError(_NO_CENTURY, *setting, "format")
         if column.pattern:
             try:
                 pc.match_substring_regex(pa.array([""]), column.pattern)
             except pa.ArrowInvalid as error:
                 message = f"{error}. Patterns use RE2's syntax, which has no look-around or back-references"
-                raise SettingError(message, "columns", name, "pattern") from None
+                raise SettingError(message, *setting, "pattern") from None
 
 
 @cache
@@ -124,7 +137,7 @@ def _reading(check: ColumnCheck) -> Steps:
     if kind in NUMBERS:
         return [clean, *number_steps(check.type, check.decimal, check.comma_in_column, check.comma_in_file)]
     if kind in TIMES:
-        return [clean, *time_steps(kind, check.format, check.timezone, check.both_date_orders)]
+        return [clean, *time_steps(kind, check.format, check.century_from, check.timezone, check.both_date_orders)]
     value = f"CASE WHEN clean IN ({sql.texts(_TRUE)}) THEN TRUE WHEN clean IN ({sql.texts(_FALSE)}) THEN FALSE END"
     return [clean, {"value": value}, {"fault": first_fault([("value IS NULL", "not a boolean")]), "convention": "NULL"}]
 

@@ -33,15 +33,17 @@ def time_shapes(spelling: str | None) -> tuple[Shape, ...]:
     return (parse_format(spelling),) if spelling else _SHAPES
 
 
-def time_steps(kind: str, spelling: str | None, zone: str, both_orders: bool) -> Steps:
+def time_steps(kind: str, spelling: str | None, century_from: int, zone: str, both_orders: bool) -> Steps:
     """`spelling` is the column's format. `both_orders` says that the column has shown both 31/01 and 01/31."""
     noun = "date" if kind == "date" else "timestamp"
     unreadable = f"not a {noun} in the format {spelling}" if spelling else f"not a {noun}"
-    name_it = 'set the column\'s `format`, such as "%d/%m/%Y" or "%m/%d/%Y"' + " with its time" * (kind != "date")
+    with_time = " with its time" * (kind != "date")
+    name_it = f'set the column\'s `format`, such as "%d/%m/%Y" or "%m/%d/%Y"{with_time}'
+    with_century = f'set the column\'s `format`, such as "%d/%m/%y"{with_time}, and its `century_from`'
     faults = [("written IS NULL", unreadable)]
     if not spelling:
         faults = [
-            (matches("clean", r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(?:[t ].*)?"), f"has a two-digit year: {name_it}"),
+            (matches("clean", r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(?:[t ].*)?"), f"has a two-digit year: {with_century}"),
             (matches("clean", r"[2-6]\d{4}(?:[.,]\d+)?"), f"{unreadable}: {_DAY_NUMBER}"),
             *faults,
             ("either AND order_shown IS NULL AND month <> day", f"could be day first or month first: {name_it}"),
@@ -50,7 +52,7 @@ def time_steps(kind: str, spelling: str | None, zone: str, both_orders: bool) ->
             faults.append(("order_shown IS NOT NULL", f"the column mixes day-first and month-first dates: {name_it}"))
     faults.append(("length(rtrim(fraction, '0')) > 6", "has more than 6 decimal places of a second"))
 
-    steps = _epoch() if spelling == EPOCH else _from_parts(time_shapes(spelling))
+    steps = _epoch() if spelling == EPOCH else _from_parts(time_shapes(spelling), century_from)
     if kind == "date":
         # A date is the day that was written, whatever its offset. Only an epoch needs the zone to have a day.
         steps.append({"micros": _local("written", zone) if spelling == EPOCH else "written"})
@@ -77,7 +79,7 @@ def _epoch() -> Steps:
     ]
 
 
-def _from_parts(shapes: tuple[Shape, ...]) -> Steps:
+def _from_parts(shapes: tuple[Shape, ...], century_from: int) -> Steps:
     """Ends with `written`, the clock time as it stands in the text, and `utc_offset` if the text gives one."""
     rewrites = " ".join(f"WHEN {matches('clean', shape.regex)} THEN {_rewrite(shape)}" for shape in shapes)
     number = {part: f"coalesce(TRY_CAST({part}_text AS BIGINT), 0)" for part in _PARTS}
@@ -89,9 +91,8 @@ def _from_parts(shapes: tuple[Shape, ...]) -> Steps:
         },
         {f"{part}_text": f"split_part(parts, '|', {i})" for i, part in enumerate(_PARTS, 1)},
         {
-            # %y follows POSIX: 69 is 1969 and 68 is 2068.
-            "year": f"{number['year']} + CASE WHEN length(year_text) = 4 THEN 0 "
-            f"WHEN {number['year']} < 69 THEN 2000 ELSE 1900 END",
+            "year": f"CASE WHEN length(year_text) = 4 THEN {number['year']} "
+            f"ELSE {century_from} + ({number['year']} + {100 - century_from % 100}) % 100 END",
             "month": "coalesce(TRY_CAST(month_text AS BIGINT), "
             f"(strpos('{MONTHS}', substring(month_text, 1, 3)) + 2) // 3)",
             "day": number["day"],
