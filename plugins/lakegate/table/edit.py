@@ -145,8 +145,16 @@ class Edit(Rows):
     def change(self, came: Sequence[str] = (), went: Sequence[str] = ()) -> RowChange:
         return RowChange(self.added, self.removed, came, went, self.set_aside)
 
+    def tasks_near(self, view: str, key: Sequence[str]) -> list[FileScanTask]:
+        """With this edit's changes so far, so that one merge can follow another in the same commit."""
+        gone = {file.file_path for file in self.removed}
+        staying = [task for task in super().tasks_near(view, key) if task.file.file_path not in gone]
+        return staying + [FileScanTask(file) for file in self.added]
+
     def drop(self, tasks: Iterable[FileScanTask]) -> None:
-        self.removed += [task.file for task in tasks]
+        files, own = {task.file.file_path: task.file for task in tasks}, {file.file_path for file in self.added}
+        self.added = [file for file in self.added if file.file_path not in files]
+        self.removed += [file for path, file in files.items() if path not in own]
 
     def write(self, rows: str, expected: int | None = None) -> None:
         """Adds the rows of a SELECT that has all the table's columns."""
