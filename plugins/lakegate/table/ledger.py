@@ -213,7 +213,9 @@ class Ledger:
     def _read(self, segment: Segment, columns: list[str]) -> pa.Table:
         content = pa.BufferReader(self._fetch(segment))
         try:
-            return pq.ParquetFile(content, page_checksum_verification=True).read(columns)
+            # On this thread: one of Arrow's that lets go of Python's bytes while Python exits aborts the process.
+            parquet = pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True)
+            return parquet.read(columns, use_threads=False)
         except (OSError, pa.ArrowInvalid) as error:
             raise _lost(self.archive, segment.key) from error
 
