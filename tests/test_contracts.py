@@ -6,7 +6,7 @@ from lakegate.contract.model import Contract
 from lakegate.contract.paths import PathPattern
 from lakegate.project import Project
 from lakegate.values.column import column_checks
-from support import ITEMS, items
+from support import ITEMS, faults, items
 
 RULES = "    rules: |\n      Rules = [\n        RowCount > 0,\n        {}\n      ]\n"
 
@@ -130,3 +130,27 @@ def test_a_stored_contract_without_a_century_means_1969():
 )
 def test_paths(pattern, path, matches, day):
     assert (PathPattern(pattern).matches(path), PathPattern(pattern).business_date(path)) == (matches, day)
+
+
+def test_a_columns_null_values_take_the_place_of_the_sources(lake):
+    lake.contract("""
+        table: test.items
+        source: {path: items/*.csv, null_values: [NA]}
+        columns:
+          quantity: int
+          country: {type: string, null_values: []}
+          cleared: {type: date, null_values: "00000000"}
+    """)
+    header = "quantity,country,cleared\n"
+    assert lake.check(header + "NA,NA,00000000\n")["preview"] == [{"quantity": None, "country": "NA", "cleared": None}]
+    assert faults(lake.check(header + "00000000,NO,NA\n")) == [("cleared", 1, [1])]
+    pinned = Contract.model_validate_json(Project.find().contract("items").model_dump_json(exclude_defaults=True))
+    assert [pinned.null_values(name) for name in pinned.columns] == [("NA",), (), ("00000000",)]
+    shown = lake.run("explain", "items").out
+    assert (shown.count("'NA'"), shown.count("'00000000'")) == (1, 1)
+
+
+def test_the_columns_of_a_pivot_share_its_null_values(lake):
+    lake.contract(in_xml("null_values: ['-'], pivot: {by: '@t', values: [a, b]}"))
+    delivery = lake.check('<all><item><id>1</id><name t="a">-</name><name t="b">x</name></item></all>')
+    assert delivery["preview"] == [{"id": 1, "name_a": None, "name_b": "x"}]

@@ -119,9 +119,7 @@ def test_real_dates_pass_whatever_format_their_column_has(lake):
     columns = {"day": {"type": "date", "format": "%d/%m/%y", "century_from": 1969}}
     feed(lake, "excel", columns)
     assert lake.check(workbook([["day"], [date(2024, 6, 1)], ["01/06/24"]]))["preview"] == [{"day": "2024-06-01"}] * 2
-    assert faults(lake.check(workbook([["day"], [date(1930, 6, 1)], [datetime(2024, 6, 1, 9)]]))) == [
-        ("day", 2, [1, 2])
-    ]
+    assert faults(lake.check(workbook([["day"], [date(1930, 6, 1)], [datetime(2024, 6, 1, 9)]]))) == [("day", 1, [2])]
     feed(lake, "parquet", columns)
     assert lake.check(parquet({"day": [date(2024, 6, 1)]}))["preview"] == [{"day": "2024-06-01"}]
 

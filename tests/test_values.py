@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lakegate.contract.types import parse_type
+from lakegate.contract.types import NUMBERS, parse_type
 from lakegate.engines.cells import judge, read_cells
 from lakegate.engines.duckdb import DuckDB
-from lakegate.engines.plain import arrow_type, cast_plain
+from lakegate.engines.plain import arrow_type, cast_plain, plain_conventions
 from lakegate.values.column import ColumnCheck
-from support import faults, messages
+from lakegate.values.steps import Convention
 
 
 class Held(str):
@@ -36,15 +36,21 @@ def column(kind, **options):
     return replace(check, **options)
 
 
+EITHER_MARK = frozenset({Convention.LONE_POINT, Convention.LONE_COMMA})
+
+
 def read(engine, check, texts):
     """Each text's value or Held message by the SQL, after making sure that the fast path agrees or declines."""
     result = read_cells(engine, pa.array(texts, pa.string()), check)
     values = result["value"].cast(arrow_type(check.type)).to_pylist()
     complaints = zip(*(result[name].to_pylist() for name in result.column_names[2:]), strict=True)
     answers = [Held("; ".join(filter(None, c))) if any(c) else v for v, c in zip(values, complaints, strict=True)]
-    for text, answer in zip(texts, answers, strict=True):
-        plain = cast_plain(pa.array([text], pa.string()), check)
+    for text, answer, convention in zip(texts, answers, result["convention"].to_pylist(), strict=True):
+        plain = cast_plain(cell := pa.array([text], pa.string()), check)
         assert plain is None or plain[0].as_py() == answer, text
+        if plain is not None and check.type.kind in NUMBERS and not check.decimal:
+            shown = [name for name, where in plain_conventions(cell).items() if where.true_count]
+            assert shown == [convention] * bool(convention), text
     return answers
 
 
@@ -52,12 +58,14 @@ JUNE_1 = date(2024, 6, 1)
 TEN = datetime(2024, 6, 1, 10)
 CASES = [
     (
-        column("int"),
+        column("int", undecided=EITHER_MARK),
         {
             **dict.fromkeys(["12", " 12 ", "+12", "012", "12.0", "12.", "12,00", "１２", "\u00a012\u3000"], 12),
             **{"-2147483648": -(2**31), "1,234": 1234, "1,234,567": 1234567, "1 234": 1234, "-0": 0, "  ": None},
             **dict.fromkeys(["1.5", "0x10", "1_000", "NA", "-", ".", "1 2", "12a", "1,2,3", "٣"], Held("not an int")),
-            **{"2147483648": Held("out of range"), "1e3": Held("exponent"), "1,000": Held("source.decimal")},
+            **{"2147483648": Held("out of range"), "1e3": Held("exponent")},
+            **dict.fromkeys(["1,000", "1.000", "-25.000", "+250.000", " 1.234 ", "１．０００"], Held("source.decimal")),
+            **{"1.000.000": 1_000_000, "1000.000": 1000, "0.000": 0, "01.000": 1, "1.0000": 1, "1 000.000": 1000},
         },
     ),
     (
@@ -80,6 +88,16 @@ CASES = [
             "1,230": Held("set source.decimal"),
         },
     ),
+    (
+        column("decimal(9,3)", undecided=EITHER_MARK),
+        {
+            **dict.fromkeys(["1,230", "1.230", "−1.230"], Held("set source.decimal")),
+            **{"0.250": Decimal("0.25"), "1234.567": Decimal("1234.567"), "1.000,50": Decimal("1000.5")},
+            **{"1.234e2": Decimal("123.4"), "1,234E+02": Decimal("123.4"), ".250": Decimal("0.25")},
+        },
+    ),
+    (column("double", decimal=","), {"1,234e2": 123.4, "1.234e2": Held("decimal mark"), "1.234,5e2": 123450}),
+    (column("double", both_marks=True), {"1,5": 1.5, "1.5": Held("other rows have a decimal comma"), "2": 2}),
     (column("decimal(20,0)"), {"1.23457E+15": Held("lost digits"), "1.5e4": 15000}),
     (column("decimal(38,38)"), {"0." + "9" * 38: Decimal("0." + "9" * 38), "0": 0, "3": Held("out of range")}),
     (column("decimal(8,3)", decimal=","), {"1,230": Decimal("1.23"), "1.230": 1230, "1.5": Held("decimal mark")}),
@@ -90,6 +108,7 @@ CASES = [
             **{"0.1": 0.1, "1e-5": 1e-5, "1.7976931348623157e308": 1.7976931348623157e308, "2,5": 2.5},
             **dict.fromkeys(["nan", "inf", "Infinity"], Held("not a double")),
             **{"1e999": Held("out of range"), "1e-999": Held("out of range"), "9007199254740993": Held("more digits")},
+            **{"12345678901234567.25": Held("more digits"), "1234567890123456.5": 1234567890123456.5},
         },
     ),
     (
@@ -120,6 +139,15 @@ CASES = [
         column("timestamptz", format="%Y-%m-%dT%H:%M:%SZ", timezone="Asia/Tokyo"),
         {"2024-06-01T10:00:00Z": TEN.replace(tzinfo=UTC), "2024-06-01T10:00:00": Held("format")},
     ),
+    (
+        column("timestamptz", format="%b %d %H:%M:%S UTC %Y", timezone="Asia/Tokyo"),
+        {"Jun 1 10:00:00 UTC 2024": TEN.replace(tzinfo=UTC)},
+    ),
+    (
+        column("timestamptz", format="%Y-%m-%dT%H:%MZ[UTC]", timezone="Asia/Tokyo"),
+        {"2024-06-01T10:00Z[UTC]": TEN.replace(tzinfo=UTC)},
+    ),
+    (column("timestamp", format="%Y-%m-%d %H:%M (GMT+9)", timezone="Asia/Tokyo"), {"2024-06-01 10:00 (GMT+9)": TEN}),
     (column("date", format="%d%b%y"), {"1JUN24": JUNE_1, "01jun69": date(1969, 6, 1)}),
     (
         column("date", format="%d/%m/%y", century_from=1930),
@@ -192,6 +220,7 @@ def test_a_number_is_stored_exactly_or_held(engine, kind, texts):
 @given(
     texts=batches(
         st.text("0123456789.-+xeE,tf", min_size=1, max_size=7)
+        | st.from_regex(r"-?[0-2]{0,4}\.[0-9]{2,4}", fullmatch=True)
         | st.from_regex(
             r"[0-2]0[0-9]{2}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9](:?[0-6][0-9]){0,2}(\.[0-9]{0,8})?"
             r"(Z|[+-][0-2][0-9](:?[0-6]0)?)?)?",
@@ -236,7 +265,15 @@ NUMBER_LAYOUTS = [
 
 @pytest.mark.parametrize("kind", ["int", "double", "decimal(6,2)"])
 @pytest.mark.parametrize(
-    "options", [{}, {"decimal": ","}, {"decimal": "."}, {"comma_in_file": True, "comma_in_column": True}], ids=str
+    "options",
+    [
+        {},
+        {"decimal": ","},
+        {"decimal": "."},
+        {"undecided": EITHER_MARK},
+        {"undecided": frozenset(), "both_marks": True},
+    ],
+    ids=str,
 )
 def test_numbers_that_are_judged_in_groups_get_their_own_verdicts(engine, monkeypatch, kind, options):
     monkeypatch.setattr("lakegate.engines.alike.FEWEST_ALIKE", 2)
@@ -276,44 +313,3 @@ def test_an_instant_reads_back_from_any_offset_or_its_local_time(engine, zone, m
     for instant, clock, answer in zip(instants, clocks, answers, strict=True):
         repeated = clock.replace(fold=0).utcoffset() != clock.replace(fold=1).utcoffset()
         assert isinstance(answer, Held) if repeated else answer == instant
-
-
-MIXED = """
-    table: test.items
-    source: {path: items/*.csv}
-    columns:
-      price: decimal(8,3)
-      quantity: int
-      day: date
-"""
-
-
-@pytest.mark.parametrize(
-    ("rows", "expected", "cause"),
-    [
-        (["29,99;1;", "1.230;1;"], [("price", 1, [2])], "source.decimal"),
-        (["29,99;1.000;"], [("quantity", 1, [1])], "source.decimal"),
-        ([";1;31/01/2024", ";1;01/31/2024"], [("day", 2, [1, 2])], "mixes day-first and month-first"),
-        (["29,99;12.0;31/01/2024", "5;1;2024-02-01"], [], ""),
-    ],
-)
-def test_a_file_must_keep_to_one_convention(lake, rows, expected, cause):
-    lake.contract(MIXED)
-    delivery = lake.check("\n".join(["price;quantity;day", *rows]))
-    assert faults(delivery) == expected
-    assert cause in messages(delivery)
-
-
-def test_conventions_clash_however_far_apart_they_are(lake, monkeypatch):
-    monkeypatch.setattr("lakegate.formats.text.BLOCK_BYTES", 50_000)
-    lake.contract(MIXED)
-    delivery = lake.check("price;quantity;day\n1.230;1;\n" + "5;1;\n" * 40_000 + "29,99;1;\n")
-    assert faults(delivery) == [("price", 1, [1])]
-
-
-def test_one_files_convention_does_not_count_against_another(lake):
-    lake.contract(MIXED)
-    lake.land("items/a.csv", "price;quantity;day\n29,99;1;\n")
-    lake.land("items/b.csv", "price;quantity;day\n1.230;1;\n")
-    assert lake.load().status == 0
-    assert lake.query("SELECT sum(price) AS total FROM test.items") == [{"total": "31.220"}]

@@ -1,5 +1,6 @@
 """Spark reads each cell as DuckDB does. The cases are model-written, and seeded changes to them."""
 
+import json
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -11,7 +12,9 @@ from lakegate import sql
 from lakegate.engines.duckdb import DuckDB
 from lakegate.engines.spark.engine import Spark
 from lakegate.values.column import column_query
-from local_spark import job_in_ansi_mode
+from local_spark import job_in_ansi_mode, shared_spark
+from test_conventions import NUMBERS, loaded, table
+from test_formats import workbook
 from test_values import CASES, column
 
 NOISE = "0123456789" * 3 + ".,-+:/ eETZ'$\\\n\u2028\u3000０"
@@ -84,3 +87,27 @@ def test_a_senders_text_stays_text():
     query = sql.query(f"SELECT cell FROM cells WHERE cell IN ({sql.texts(texts)}) ORDER BY position")
     for rows in on_both({"position": range(len(texts)), "cell": texts}, query):
         assert [row["cell"] for row in rows] == texts
+
+
+def test_files_are_settled_alike(lake):
+    files = {
+        "a": ["12.5", "1.250"],
+        "b": ["2.250"],
+        "c": ["29,99", "3.250"],
+        "d": ["1,000", "0.5"],
+        "e": ["1,5", "1.5"],
+    }
+    cells = [[1.234], ["29,99"], ["1.250"], [12.5]]
+    shared_spark()
+    for name, rows in files.items():
+        lake.land(f"csv/{name}", table(rows))
+    lake.land("excel/a", workbook([["weight"], *cells]))
+    for format_, columns, held, values in (
+        ("csv", NUMBERS, ["csv/b", "csv/e"], [12.5, 1.25, 29.99, 3250, 1000, 0.5]),
+        ("excel", {"weight": "double"}, [], [1.234, 29.99, 1250, 12.5]),
+    ):
+        source = {"path": f"{format_}/*", "format": format_}
+        lake.contract(json.dumps({"table": f"test.{format_}", "source": source, "columns": columns}), name=format_)
+        deliveries = lake.load(format_, "--engine", "spark").deliveries
+        assert [delivery["path"] for delivery in deliveries if delivery["outcome"] == "held"] == held
+        assert loaded(lake, columns, f"test.{format_}") == values

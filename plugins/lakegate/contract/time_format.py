@@ -14,6 +14,9 @@ MONTH_NAME = (
 )
 OFFSET = r"z|utc|gmt|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
 
+# In %H:%M:%SZ or %H:%M UTC %Y, the letters are not decoration: the time is UTC.
+_LITERAL_OFFSET = re.compile(rf"(?<!%)(?:{OFFSET})$|\b(?:utc|gmt)\b(?! ?[+-])", re.IGNORECASE)
+
 # Typed cells are read with these characters made plain, and so are their formats.
 WIDE = "０１２３４５６７８９＋－−．，／：’\u00a0\u202f\u3000"
 NARROW = "0123456789+--.,/:'   "
@@ -45,10 +48,9 @@ class Shape:
 
 
 def parse_format(spelling: str) -> Shape:
-    # In %H:%M:%SZ, the Z is not decoration: the time is UTC.
-    offset = re.search(rf"(?<!%)(?:{OFFSET})$", spelling, re.IGNORECASE) if "%z" not in spelling else None
-    before_offset = spelling[: offset.start()] if offset else spelling
-    tokens = re.findall(r"%.?|[^%]", before_offset.translate(str.maketrans(WIDE, NARROW)))
+    offset = _LITERAL_OFFSET.search(spelling) if "%z" not in spelling else None
+    with_offset = f"{spelling[: offset.start()]}%z{spelling[offset.end() :]}" if offset else spelling
+    tokens = re.findall(r"%.?|[^%]", with_offset.translate(str.maketrans(WIDE, NARROW)))
     regex, parts = "", []
     for i, token in enumerate(tokens):
         if not token.startswith("%"):
@@ -57,14 +59,13 @@ def parse_format(spelling: str) -> Shape:
         if token not in _DIRECTIVES:
             raise ValueError(f"{token} is not understood. A format is '{EPOCH}', or uses {' '.join(_DIRECTIVES)}")
         part, group = _DIRECTIVES[token]
+        if token == "%z" and offset:
+            group = re.escape(offset[0].lower())
         neighbours = tokens[max(i - 1, 0) : i] + tokens[i + 1 : i + 2]
         if group == _SHORT and any(_DIRECTIVES.get(other, ("", ""))[1].startswith(r"\d") for other in neighbours):
             group = r"\d{2}"  # only its width tells a number from the one beside it
         regex += f"({group})"
         parts.append(part)
-    if offset:
-        regex += f"({re.escape(offset[0].lower())})"
-        parts.append("offset")
     if len(set(parts)) < len(parts) or not {"year", "month", "day"} <= set(parts):
         raise ValueError(f"'{spelling}' must give the year, month and day, each once, as in %d/%m/%Y")
     if ("%I" in tokens) != ("%p" in tokens):

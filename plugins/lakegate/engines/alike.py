@@ -42,7 +42,9 @@ def groups(cells: pa.Array, check: ColumnCheck) -> Iterator[Group]:
     valid, offsets, content = cells.buffers()
     ones = [valid, offsets, pa.py_buffer(content.to_pybytes().translate(_ONES))]
     layouts = pc.dictionary_encode(pa.Array.from_buffers(pa.binary(), len(cells), ones, offset=cells.offset))
-    plain = replace(check, format=None, trim=False, null_values=(), decimal=None, comma_in_file=False)
+    plain = replace(
+        check, format=None, trim=False, null_values=(), decimal=None, undecided=frozenset(), both_marks=False
+    )
     for positions in _by_key(pa.arange(0, len(cells)), layouts.indices, FEWEST_ALIKE):
         texts = cells.take(positions).view(pa.binary())
         layout = texts[0].as_py().translate(_ONES).lower()

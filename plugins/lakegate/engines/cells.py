@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakegate.engines.alike import groups
-from lakegate.engines.plain import arrow_type, cast_plain
+from lakegate.engines.plain import arrow_type, cast_plain, plain_conventions
 from lakegate.findings import MAX_SAMPLES, Problem, Sample, excerpt
-from lakegate.formats.batch import LINE, ROW, bytes_match
+from lakegate.formats.batch import LINE, ROW, stored
 from lakegate.values.column import ColumnCheck, column_query
 from lakegate.values.steps import Convention
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lakegate.engines.duckdb import DuckDB
 
 FILE = "#file"  # which of the batch's files a row is from, by position
+_FIRST_ROWS = 20  # of a file, which nearly always show its decimal mark
 
 # Gives the result of `column_query` for some cells.
 CellReader = Callable[[pa.Array, ColumnCheck], pa.Table]
@@ -38,20 +39,55 @@ class TypedBatch:
 
 def type_batch(read: CellReader, cells: pa.Table, checks: dict[str, ColumnCheck], key: tuple[str, ...]) -> TypedBatch:
     batch = TypedBatch(cells.combine_chunks())
-    files = pc.unique(batch.cells[FILE]).to_pylist()
     for name, check in checks.items():
-        column = batch.cells[name].chunk(0)
-        plain = cast_plain(column, check)
-        batch.values[name] = plain if plain is not None else _check_with_sql(read, batch, name, check, key)
-        if (
-            plain is not None
-            and check.type.kind in ("decimal", "double")
-            and not check.decimal
-            and bytes_match(column, r"\.")
-        ):
-            # Too many files do no harm: at worst, one is read a second time.
-            batch.conventions.update((file, name, Convention.DECIMAL_POINT) for file in files)
+        parts = []
+        for rows, own_check in by_spelling(batch.cells, name, check, key):
+            values = cast_plain(rows[name].chunk(0), own_check)
+            if values is None:
+                values = _check_with_sql(read, batch, rows, name, own_check, key)
+            else:
+                _note_plain_conventions(batch, rows, name, own_check)
+            parts.append(values)
+        if len(parts) == 1:
+            batch.values[name] = parts[0]
+        else:
+            order = pc.sort_indices(batch.cells[stored(name)].chunk(0)).cast(pa.int64())
+            batch.values[name] = pa.concat_arrays(parts).take(pc.inverse_permutation(order))
     return batch
+
+
+def by_spelling(
+    cells: pa.Table, name: str, check: ColumnCheck, key: tuple[str, ...] = ()
+) -> list[tuple[pa.Table, ColumnCheck]]:
+    """The rows in which a column is text, then those in which it is a real value, each with its check.
+
+    A workbook's number 1.234 has one reading, and says nothing of how the text beside it is written.
+    """
+    if cells.schema.get_field_index(stored(name)) < 0:
+        return [(cells, check)]
+    is_stored = cells[stored(name)].combine_chunks()
+    as_stored = replace(check, decimal=".", format=None, undecided=frozenset(), both_marks=False)
+    if is_stored.true_count in (0, len(cells) - cells[name].null_count):
+        return [(cells, as_stored if is_stored.true_count else check)]
+    needed = cells.select([column for column in cells.column_names if column in (name, FILE, ROW, LINE, *key)])
+    return [(needed.filter(pc.invert(is_stored)), check), (needed.filter(is_stored), as_stored)]
+
+
+def _note_plain_conventions(batch: TypedBatch, rows: pa.Table, name: str, check: ColumnCheck) -> None:
+    if check.decimal or check.type.kind not in ("decimal", "double"):
+        return
+    cells, files = rows[name].chunk(0), rows[FILE].chunk(0)
+    first = pc.or_(pc.less_equal(rows[ROW].chunk(0), _FIRST_ROWS), pc.less(pa.arange(0, len(rows)), _FIRST_ROWS))
+    pointed = _files_showing(cells.filter(first), files.filter(first)).get(Convention.DECIMAL_POINT, [])
+    # Once a file has shown a point, a lone one matters only if it shows a comma too. That file is just read again.
+    shown = dict.fromkeys((Convention.DECIMAL_POINT, Convention.LONE_POINT), pointed)
+    if len(pointed) < len(pc.run_end_encode(files).values):
+        shown = _files_showing(cells, files)
+    batch.conventions.update((file, name, convention) for convention, found in shown.items() for file in found)
+
+
+def _files_showing(cells: pa.Array, files: pa.Array) -> dict[Convention, list[int]]:
+    return {shown: pc.unique(files.filter(where)).to_pylist() for shown, where in plain_conventions(cells).items()}
 
 
 @cache
@@ -94,20 +130,20 @@ def judge(read: CellReader, cells: pa.Array, check: ColumnCheck) -> tuple[pa.Tab
 
 
 def _check_with_sql(
-    read: CellReader, batch: TypedBatch, name: str, check: ColumnCheck, key: tuple[str, ...]
+    read: CellReader, batch: TypedBatch, rows: pa.Table, name: str, check: ColumnCheck, key: tuple[str, ...]
 ) -> pa.Array:
-    result, verdict_of, values = judge(read, batch.cells[name].chunk(0), check)
+    result, verdict_of, values = judge(read, rows[name].chunk(0), check)
     for output in result.column_names[1:]:
         for message in pc.unique(result[output]).drop_null().to_pylist():
             affected = pc.indices_nonzero(pc.equal(result[output], message).take(verdict_of))
             start = 0
             # A file's rows are adjacent, and the counts come in the order of first appearance.
-            for tally in pc.value_counts(batch.cells[FILE].take(affected)).to_pylist():
+            for tally in pc.value_counts(rows[FILE].take(affected)).to_pylist():
                 file, count = tally["values"], tally["counts"]
                 if output == "convention":
                     batch.conventions.add((file, name, message))
                     continue
-                samples = _samples(batch.cells, affected.slice(start, min(count, MAX_SAMPLES)), name, key)
+                samples = _samples(rows, affected.slice(start, min(count, MAX_SAMPLES)), name, key)
                 batch.problems[file].append(Problem(column=name, message=message, count=count, samples=samples))
                 if output == "fault":
                     batch.untyped.add(file)

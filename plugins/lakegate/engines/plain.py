@@ -14,6 +14,7 @@ from lakegate.contract.time_format import EPOCH
 from lakegate.contract.types import NUMBERS, ColumnType
 from lakegate.formats.batch import bytes_between, bytes_match
 from lakegate.values.column import ColumnCheck
+from lakegate.values.steps import Convention
 
 _INSTANT = pa.timestamp("us", "UTC")
 _ARROW_TYPES = {
@@ -36,7 +37,8 @@ def arrow_type(column_type: ColumnType) -> pa.DataType:
 
 def cast_plain(cells: pa.Array, check: ColumnCheck) -> pa.Array | None:
     """The typed column if every cell plainly passes `check`, else None."""
-    if check.pattern or check.trim or check.comma_in_file or (check.required and cells.null_count):
+    point_in_doubt = check.both_marks or Convention.LONE_POINT in check.undecided
+    if check.pattern or check.trim or point_in_doubt or (check.required and cells.null_count):
         return None
     if check.null_values and _may_spell_null(cells, check.null_values):
         return None
@@ -51,6 +53,14 @@ def cast_plain(cells: pa.Array, check: ColumnCheck) -> pa.Array | None:
         return cells.cast(pa.bool_()) if check.type.kind == "boolean" else _times(cells, check)
     except pa.ArrowException:
         return None
+
+
+def plain_conventions(cells: pa.Array) -> dict[Convention, pa.BooleanArray]:
+    """Of numbers that `cast_plain` took with no mark declared: those that show each convention."""
+    if not bytes_match(cells, r"\."):
+        return {}
+    lone = pc.match_substring_regex(cells, r"^-?[1-9]\d{0,2}\.\d{3}$")
+    return {Convention.LONE_POINT: lone, Convention.DECIMAL_POINT: pc.and_not(pc.match_substring(cells, "."), lone)}
 
 
 def _may_spell_null(cells: pa.Array, null_values: tuple[str, ...]) -> bool:

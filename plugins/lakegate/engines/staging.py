@@ -1,13 +1,15 @@
 """One pass over a batch of files: read, check, cast and write typed Parquet.
 
-Small files share batches, so that the cost of a load follows its bytes and not its number of files.
+Small files share batches, so that the cost of a load follows its bytes and not its number of files. Only a file whose
+conventions call for other checks is read a second time, and those rows take the place of its first ones.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from itertools import chain, starmap
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -17,6 +19,7 @@ import pyarrow.parquet as pq
 from lakegate.contract.model import Contract
 from lakegate.engines.cells import FILE, TypedBatch, read_cells, type_batch
 from lakegate.engines.engine import Input
+from lakegate.engines.misread import Misread
 from lakegate.engines.parquet import Layout, ParquetFile, gather, write_parquet
 from lakegate.engines.samples import LINES_FILE, LINES_SCHEMA
 from lakegate.findings import Findings, Problem
@@ -24,7 +27,8 @@ from lakegate.formats.batch import LINE, ROW
 from lakegate.formats.read import read_texts
 from lakegate.services.storage import Storage
 from lakegate.threads import map_ahead
-from lakegate.values.column import ColumnCheck, checks_after_seeing, column_checks, shows_both_ways
+from lakegate.values.column import ColumnCheck
+from lakegate.values.conventions import checks_after_seeing, first_checks
 
 if TYPE_CHECKING:
     from lakegate.engines.duckdb import DuckDB
@@ -37,6 +41,7 @@ class Tally:
     rows: int = 0
     typed: bool = True
     missing: Sequence[str] = ()
+    delimiter: str | None = None
     problems: dict[tuple[str | None, str], Problem] = field(default_factory=dict)
     conventions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -65,7 +70,7 @@ def stage_files(
     advance: Callable[[int], None],
 ) -> tuple[list[ParquetFile], dict[str, Findings]]:
     """Rows of files with faults are written too, so that their keys and rules can be checked in the same run."""
-    checks = column_checks(contract)
+    checks = first_checks(contract)
     tallies = [Tally() for _ in inputs]
     ids, paths = pa.array([file.id for file in inputs], pa.string()), pa.array([f.path for f in inputs], pa.string())
 
@@ -77,18 +82,43 @@ def stage_files(
         batches = _scan(engine, contract, inputs, checks, tallies, advance)
         files = write_parquet(map(noting_lines, batches), layout, folder, engine.memory_mb)
 
-    for i, file in enumerate(inputs):
-        if stricter := stricter_checks(checks, tallies[i]):
+    def read_again(own_checks: dict[str, ColumnCheck], numbers: list[int]) -> Iterator[pa.Table]:
+        for i in numbers:
             tallies[i] = Tally()
-            for _ in _scan(engine, contract, [file], stricter, [tallies[i]], lambda _: None):
-                pass
+        again, own_tallies = [inputs[i] for i in numbers], [tallies[i] for i in numbers]
+        for batch in _scan(engine, contract, again, own_checks, own_tallies, lambda _: None):
+            yield with_lineage(batch, ids.take(numbers), paths.take(numbers), loaded_at)
+
+    if doubtful := second_readings(contract, checks, tallies):
+        misread = Misread.among(inputs, {i for _, numbers in doubtful for i in numbers})
+        write = partial(write_parquet, layout=layout, folder=folder, memory_mb=engine.memory_mb)
+        files = misread.taken_out(files, folder, lambda shared: write(misread.other_rows(shared, folder)))
+        files += write(chain.from_iterable(starmap(read_again, doubtful)))
     return files, by_delivery(inputs, tallies)
 
 
-def stricter_checks(checks: dict[str, ColumnCheck], tally: Tally) -> dict[str, ColumnCheck] | None:
-    """Whether 1.230 is safe to read depends on the rest of its file, so one that may mix conventions is read twice."""
-    stricter = checks_after_seeing(checks, tally.conventions) if shows_both_ways(tally.conventions) else checks
-    return None if stricter == checks else stricter
+def second_readings(
+    contract: Contract, checks: dict[str, ColumnCheck], tallies: Sequence[Tally]
+) -> list[tuple[dict[str, ColumnCheck], list[int]]]:
+    """The inputs that have to be read again, together if they call for the same checks."""
+    doubtful = defaultdict(list)
+    decided: dict[Hashable, dict[str, ColumnCheck] | None] = {}  # a thousand small files mostly show the same
+    for i, tally in enumerate(tallies):
+        shown = (tally.delimiter, *((name, frozenset(seen)) for name, seen in tally.conventions.items()))
+        if shown not in decided:
+            own = checks_after_seeing(checks, tally.conventions, contract.source.format, tally.delimiter)
+            decided[shown] = None if own == checks else own
+        if other := decided[shown]:
+            doubtful[tuple(other.items())].append(i)
+    return [(dict(named), numbers) for named, numbers in doubtful.items()]
+
+
+def settled_checks(engine: "DuckDB", contract: Contract, file: Input) -> dict[str, ColumnCheck]:
+    """The checks by which staging judges this file in the end. Finding them takes a pass over it."""
+    checks, tally = first_checks(contract), Tally()
+    for _ in _scan(engine, contract, [file], checks, [tally], lambda _: None):
+        pass
+    return checks_after_seeing(checks, tally.conventions, contract.source.format, tally.delimiter)
 
 
 def by_delivery(inputs: Sequence[Input], tallies: Sequence[Tally]) -> dict[str, Findings]:
@@ -150,6 +180,7 @@ def read_inputs(
             for batch in batches:
                 tally.rows += batch.rows
                 tally.typed &= batch.intact
+                tally.delimiter = tally.delimiter or batch.delimiter
                 if batch.missing and not tally.missing:
                     tally.lacks(batch.missing)
                 tally.add(batch.problems)

@@ -12,6 +12,11 @@ from lakegate.findings import Problem
 ROW, LINE = "#row", "#line"
 
 
+def stored(name: str) -> str:
+    """The column of `cells`, if there is one, that marks where the file had a real number or date, and not text."""
+    return f"#stored {name}"
+
+
 @dataclass(frozen=True)
 class TextBatch:
     """Some records of a file.

@@ -17,7 +17,7 @@ from lakegate.formats.faults import Faults, Unreadable
 from lakegate.formats.header import Header, named_header, no_header, positional_header, search_header
 from lakegate.formats.limits import MAX_TITLE_LINES
 from lakegate.formats.strays import Strays
-from lakegate.formats.typed import in_format, needs_comma
+from lakegate.formats.typed import in_format, needs_comma, stored_cells
 from lakegate.formats.workbook import Sheet, Workbook, open_workbook
 
 _BATCH_CELLS = 500_000
@@ -54,6 +54,8 @@ def read_excel(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
         while chunk := list(islice(records, max(1, _BATCH_CELLS // header.width))):
             fields, problems = strays.among_rows(_fields(chunk, rows, table, contract, faults))
             cells = header.cells(fields, contract) | {ROW: fields[ROW], LINE: fields[LINE]}
+            kept = [chunk[row - rows - 1][1] for row in fields[ROW].to_pylist()]
+            cells |= stored_cells(kept, header.positions, contract)
             yield TextBatch(pa.table(cells), len(chunk), problems, header.missing, intact=not problems)
             rows, last_line = rows + len(chunk), chunk[-1][0]
         yield strays.footer((line, list(map(as_text, row))) for line, row in footer)

@@ -1,6 +1,6 @@
 """One column's whole check: nulls, its type's spellings, and its constraints."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from lakegate import sql
@@ -35,9 +35,9 @@ class ColumnCheck:
     decimal: str | None
     timezone: str
     century_from: int = POSIX_CENTURY
-    # What an earlier pass saw of this file's conventions.
-    comma_in_column: bool = False
-    comma_in_file: bool = False
+    # The rest depends on the file, and `conventions` decides it.
+    undecided: frozenset[Convention] = frozenset({Convention.LONE_COMMA})  # the spellings that have two readings
+    both_marks: bool = False
     both_date_orders: bool = False
 
 
@@ -57,27 +57,6 @@ def column_checks(contract: Contract) -> dict[str, ColumnCheck]:
             century_from=column.century.start,
         )
         for name, column in contract.columns.items()
-    }
-
-
-def shows_both_ways(seen: dict[str, set[str]]) -> bool:
-    """Whether a file's conventions can clash. One with decimal commas and never a point needs no second look."""
-    shown = set().union(*seen.values())
-    marks, orders = {Convention.DECIMAL_COMMA, Convention.DECIMAL_POINT}, {Convention.DAY_FIRST, Convention.MONTH_FIRST}
-    return marks <= shown or orders <= shown
-
-
-def checks_after_seeing(checks: dict[str, ColumnCheck], seen: dict[str, set[str]]) -> dict[str, ColumnCheck]:
-    """The checks for a file whose columns showed these conventions. They change only if the file may mix two."""
-    comma_in_file = any(Convention.DECIMAL_COMMA in conventions for conventions in seen.values())
-    return {
-        name: replace(
-            check,
-            comma_in_file=comma_in_file and check.type.kind in NUMBERS,
-            comma_in_column=Convention.DECIMAL_COMMA in seen.get(name, ()),
-            both_date_orders={Convention.DAY_FIRST, Convention.MONTH_FIRST} <= seen.get(name, set()),
-        )
-        for name, check in checks.items()
     }
 
 
@@ -135,7 +114,7 @@ def _reading(check: ColumnCheck) -> Steps:
     narrow = f"translate(kept, {sql.text(WIDE)}, {sql.text(NARROW)})"  # slow, and seldom needed
     clean = {"clean": f"lower(CASE WHEN regexp_matches(kept, '[^ -~]') THEN {narrow} ELSE kept END)"}
     if kind in NUMBERS:
-        return [clean, *number_steps(check.type, check.decimal, check.comma_in_column, check.comma_in_file)]
+        return [clean, *number_steps(check.type, check.decimal, check.undecided, check.both_marks)]
     if kind in TIMES:
         return [clean, *time_steps(kind, check.format, check.century_from, check.timezone, check.both_date_orders)]
     value = f"CASE WHEN clean IN ({sql.texts(_TRUE)}) THEN TRUE WHEN clean IN ({sql.texts(_FALSE)}) THEN FALSE END"

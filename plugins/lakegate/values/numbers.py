@@ -1,5 +1,7 @@
 """Reads numbers by their digits, so that nothing is rounded on the way."""
 
+from collections.abc import Set
+
 from lakegate import sql
 from lakegate.contract.types import WHOLE_NUMBERS, ColumnType
 from lakegate.values.steps import Convention, Steps, first_fault, matches
@@ -7,33 +9,30 @@ from lakegate.values.steps import Convention, Steps, first_fault, matches
 _TWO_READINGS = "has two readings, since its mark may separate thousands or decimals: set source.decimal to '.' or ','"
 _MIXED = "has a decimal point where other rows have a decimal comma: make the file use one, and set source.decimal"
 _SHORTENED = "in exponent form, which may have lost digits: send the whole number"
-_CONVENTION = f"""CASE WHEN mark = ',' THEN {sql.text(Convention.DECIMAL_COMMA)}
-    WHEN mark = '.' AND regexp_matches(clean, '[.,]') THEN {sql.text(Convention.DECIMAL_POINT)} END"""
 
 # Spreadsheets show a number of more than 11 digits as 1.23457E+15, and save what they show.
 _SPREADSHEET_DIGITS = 11
 
 
-def number_steps(kind: ColumnType, decimal: str | None, comma_in_column: bool, comma_in_file: bool) -> Steps:
-    """`decimal` is the declared mark. Without one, the flags say where this file has shown a decimal comma."""
+def number_steps(kind: ColumnType, decimal: str | None, undecided: Set[Convention], both_marks: bool) -> Steps:
+    """`decimal` is the mark, if it is known. Otherwise a number that either mark fits is read by the point.
+
+    Those of the `undecided` conventions are faults. `both_marks` says that the column has shown both 12.5 and 29,99.
+    """
     faults = [("mark IS NULL", _not_a_number(kind, decimal))]
     if decimal:
         mark = f"CASE WHEN {'as_point' if decimal == '.' else 'as_comma'} THEN {sql.text(decimal)} END"
     else:
         mark = "CASE WHEN as_point THEN '.' WHEN as_comma THEN ',' END"
-        either = "as_point AND as_comma AND " + (
-            "regexp_matches(clean, '[.,]')" if comma_in_file else "clean LIKE '%,%'"
-        )
-        if kind.kind in WHOLE_NUMBERS and not comma_in_file:
-            either += " AND clean LIKE '%,000'"  # 1,230 is whole only as 1230, but 1,000 may be 1
-        if comma_in_column:
-            faults.append(("mark = '.' AND regexp_matches(clean, '[.,]')", _MIXED))
-        faults.append((either, _TWO_READINGS))
+        if both_marks:
+            faults.append((f"convention = {sql.text(Convention.DECIMAL_POINT)}", _MIXED))
+        if undecided:
+            faults.append((f"convention IN ({sql.texts(sorted(undecided))})", _TWO_READINGS))
 
     target = {"int": "INTEGER", "long": "BIGINT"}.get(kind.kind, str(kind))
     return [
         {"as_point": matches("clean", _spelling(r"\.", ",")), "as_comma": matches("clean", _spelling(",", r"\."))},
-        {"mark": mark},
+        {"mark": mark, "convention": "NULL" if decimal else _convention(kind)},
         {
             "bare": "CASE mark WHEN '.' THEN regexp_replace(clean, '[, ''+]', '', 'g') "
             "WHEN ',' THEN replace(regexp_replace(clean, '[. ''+]', '', 'g'), ',', '.') END"
@@ -57,16 +56,28 @@ def number_steps(kind: ColumnType, decimal: str | None, comma_in_column: bool, c
                 ELSE substring(digits, 1, point) || '.' || substring(digits, point + 1) END"""
         },
         {"value": f"TRY_CAST(plain AS {target})"},
-        {
-            "fault": first_fault(faults + _losses(kind)),
-            "convention": "NULL" if decimal else _CONVENTION,
-        },
+        {"fault": first_fault(faults + _losses(kind))},
     ]
 
 
 def _spelling(mark: str, thousands: str) -> str:
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{separator}\d{{3}})+" for separator in (thousands, " ", "'"))
-    return rf"[+-]?(?:(?:\d+|{grouped})(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d{{1,3}})?"
+    # An exponent never follows a group of thousands, so 1.234e5 has one reading.
+    return rf"[+-]?(?:(?:\d+|(?:\d+|{grouped}){mark}\d*|{mark}\d+)(?:e[+-]?\d{{1,3}})?|{grouped})"
+
+
+def _convention(kind: ColumnType) -> str:
+    cases = [
+        ("as_point AND NOT as_comma", Convention.DECIMAL_POINT),
+        ("as_comma AND NOT as_point", Convention.DECIMAL_COMMA),
+        ("as_point AND clean LIKE '%.%'", Convention.LONE_POINT),
+        ("as_point AND clean LIKE '%,000'", Convention.LONE_COMMA),
+        (
+            "as_point AND clean LIKE '%,%'",
+            Convention.WHOLE_COMMA if kind.kind in WHOLE_NUMBERS else Convention.LONE_COMMA,
+        ),
+    ]
+    return f"CASE {' '.join(f'WHEN {condition} THEN {sql.text(shown)}' for condition, shown in cases)} END"
 
 
 def _not_a_number(kind: ColumnType, decimal: str | None) -> str:
@@ -84,11 +95,12 @@ def _losses(kind: ColumnType) -> list[tuple[str, str]]:
             ("value IS NULL", out_of_range),
         ]
     if kind.kind == "double":
+        no_fraction = "(length(digits) <= point OR point > 16)"  # past 16 digits, a double has room for none
         changed = "TRY_CAST(value AS DECIMAL(38, 0)) <> TRY_CAST(plain AS DECIMAL(38, 0))"
         return [
             ("value IS NULL OR isinf(value) OR (value = 0 AND digits <> '')", out_of_range),
             (
-                f"exponent IS NULL AND length(digits) > 15 AND length(digits) <= point AND (point > 38 OR {changed})",
+                f"exponent IS NULL AND length(digits) > 15 AND {no_fraction} AND (point > 38 OR {changed})",
                 "has more digits than a double keeps: use long, decimal or string",
             ),
         ]

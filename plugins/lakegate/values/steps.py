@@ -10,10 +10,14 @@ Steps = list[dict[str, str]]
 
 
 class Convention(StrEnum):
-    """How a value was written, where one file must not show both ways."""
+    """How a value was written, where that bears on the other values of its file."""
 
-    DECIMAL_COMMA = "decimal comma"
-    DECIMAL_POINT = "decimal point"  # or a comma for thousands
+    DECIMAL_COMMA = "decimal comma"  # 29,99 or 1.000.000
+    DECIMAL_POINT = "decimal point"  # 12.5 or 1,000,000
+    # These are well spelled with either decimal mark.
+    LONE_POINT = "lone point"  # 1.000
+    LONE_COMMA = "lone comma"  # 1,000
+    WHOLE_COMMA = "whole comma"  # 1,234 in a column of whole numbers, which it fits only as 1234
     DAY_FIRST = "day first"
     MONTH_FIRST = "month first"
 

@@ -20,13 +20,15 @@ from sqlglot import exp
 
 from lakegate.contract.model import Contract
 from lakegate.engines.engine import Input
-from lakegate.engines.parquet import Layout, ParquetFile
+from lakegate.engines.misread import Misread
+from lakegate.engines.parquet import Layout, ParquetFile, write_parquet
 from lakegate.engines.spark.arrow import Batches, consume, frame_of, on_executors, shares
 from lakegate.engines.spark.pieces import Staging
-from lakegate.engines.staging import Tally, by_delivery, stricter_checks
+from lakegate.engines.staging import Tally, by_delivery, second_readings
 from lakegate.findings import Findings
 from lakegate.services.storage import Storage
-from lakegate.values.column import ColumnCheck, column_checks, column_query
+from lakegate.values.column import ColumnCheck, column_query
+from lakegate.values.conventions import first_checks
 
 if TYPE_CHECKING:
     from lakegate.engines.spark.engine import Spark
@@ -44,39 +46,52 @@ def stage_files(
     loaded_at: datetime,
     advance: Callable[[int], None],
 ) -> tuple[list[ParquetFile], dict[str, Findings]]:
-    checks, piece_bytes = column_checks(contract), (engine.memory_mb << 20) // PIECES_IN_MEMORY
+    checks, piece_bytes = first_checks(contract), (engine.memory_mb << 20) // PIECES_IN_MEMORY
     staging = Staging(contract, checks, inputs, layout, folder, loaded_at, engine.memory_mb, piece_bytes)
     try:
         files, tallies = _scan(engine, staging, advance)
 
-        # Files that may mix conventions are read again, together if they call for the same checks.
-        doubtful = defaultdict(list)
-        for i, tally in enumerate(tallies):
-            if stricter := stricter_checks(checks, tally):
-                doubtful[tuple(stricter.items())].append(i)
-        for named, numbers in doubtful.items():
-            again = replace(staging, checks=dict(named), inputs=[inputs[i] for i in numbers], folder=staging.scratch)
-            for i, tally in zip(numbers, _scan(engine, again, lambda _: None)[1], strict=True):
+        if doubtful := second_readings(contract, checks, tallies):
+            misread = Misread.among(inputs, {i for _, numbers in doubtful for i in numbers})
+            files = misread.taken_out(files, folder, partial(_rewrite, engine, staging, misread))
+        for own_checks, numbers in doubtful:
+            again = replace(staging, checks=own_checks, inputs=[inputs[i] for i in numbers])
+            more_files, own_tallies = _scan(engine, again, lambda _: None, note_lines=False)
+            files += more_files
+            for i, tally in zip(numbers, own_tallies, strict=True):
                 tallies[i] = tally
     finally:
         staging.scratch.clear()
     return files, by_delivery(inputs, tallies)
 
 
-def _scan(engine: "Spark", staging: Staging, advance: Callable[[int], None]) -> tuple[list[ParquetFile], list[Tally]]:
+def _rewrite(engine: "Spark", staging: Staging, misread: Misread, shared: Sequence[ParquetFile]) -> list[ParquetFile]:
+    def task(files: Sequence[ParquetFile]) -> list[ParquetFile]:
+        rows = misread.other_rows(files, staging.folder)
+        return write_parquet(rows, staging.layout, staging.folder, staging.memory_mb)
+
+    tasks = [partial(task, share) for share in shares(engine.session, shared)]
+    return list(chain.from_iterable(on_executors(engine.session, tasks)))
+
+
+def _scan(
+    engine: "Spark", staging: Staging, advance: Callable[[int], None], *, note_lines: bool = True
+) -> tuple[list[ParquetFile], list[Tally]]:
     spark = engine.session
     ranges = cast(list[range], shares(spark, range(len(staging.inputs))))
     read = on_executors(spark, [partial(staging.read, share) for share in ranges])
     pieces = [piece for result in read for piece in result[0]]
     tallies = [tally for result in read for tally in result[1]]
 
-    join_lines = partial(staging.join_lines, [result[2] for result in read])
-    *plain, _ = on_executors(spark, [*(partial(staging.write_plain, piece) for piece in pieces), join_lines])
+    tasks = [partial(staging.write_plain, piece) for piece in pieces]
+    if note_lines:
+        tasks.append(partial(staging.join_lines, [result[2] for result in read]))
+    plain = on_executors(spark, tasks)[: len(pieces)]
 
     answers: dict[int, dict[ColumnCheck, str]] = defaultdict(dict)
-    for check in dict.fromkeys(staging.checks.values()):
+    for check in dict.fromkeys(check for checked in plain for check in checked.questions):
         questions = {i: checked.questions[check] for i, checked in enumerate(plain) if check in checked.questions}
-        for i, key in _answer(engine, staging, check, questions) if questions else ():
+        for i, key in _answer(engine, staging, check, questions):
             answers[i][check] = key
     rest = on_executors(
         spark, [partial(staging.write_rest, pieces[i], plain[i].waiting, answers[i]) for i in sorted(answers)]
