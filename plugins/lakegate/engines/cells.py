@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -39,20 +40,22 @@ class TypedBatch:
 
 def type_batch(read: CellReader, cells: pa.Table, checks: dict[str, ColumnCheck], key: tuple[str, ...]) -> TypedBatch:
     batch = TypedBatch(cells.combine_chunks())
+    plain_fractions = {}
     for name, check in checks.items():
         parts = []
         for rows, own_check in by_spelling(batch.cells, name, check, key):
             values = cast_plain(rows[name].chunk(0), own_check)
             if values is None:
                 values = _check_with_sql(read, batch, rows, name, own_check, key)
-            else:
-                _note_plain_conventions(batch, rows, name, own_check)
+            elif check.type.kind in ("decimal", "double") and not own_check.decimal:
+                plain_fractions[name] = rows
             parts.append(values)
         if len(parts) == 1:
             batch.values[name] = parts[0]
         else:
             order = pc.sort_indices(batch.cells[stored(name)].chunk(0)).cast(pa.int64())
             batch.values[name] = pa.concat_arrays(parts).take(pc.inverse_permutation(order))
+    _note_plain_conventions(batch, plain_fractions)
     return batch
 
 
@@ -73,21 +76,25 @@ def by_spelling(
     return [(needed.filter(pc.invert(is_stored)), check), (needed.filter(is_stored), as_stored)]
 
 
-def _note_plain_conventions(batch: TypedBatch, rows: pa.Table, name: str, check: ColumnCheck) -> None:
-    if check.decimal or check.type.kind not in ("decimal", "double"):
-        return
-    cells, files = rows[name].chunk(0), rows[FILE].chunk(0)
-    first = pc.or_(pc.less_equal(rows[ROW].chunk(0), _FIRST_ROWS), pc.less(pa.arange(0, len(rows)), _FIRST_ROWS))
-    pointed = _files_showing(cells.filter(first), files.filter(first)).get(Convention.DECIMAL_POINT, [])
-    # Once a file has shown a point, a lone one matters only if it shows a comma too. That file is just read again.
-    shown = dict.fromkeys((Convention.DECIMAL_POINT, Convention.LONE_POINT), pointed)
-    if len(pointed) < len(pc.run_end_encode(files).values):
-        shown = _files_showing(cells, files)
-    batch.conventions.update((file, name, convention) for convention, found in shown.items() for file in found)
+def _note_plain_conventions(batch: TypedBatch, columns: dict[str, pa.Table]) -> None:
+    """`columns` has the rows of each column of fractions that was plainly spelled."""
+    files = set(pc.unique(batch.cells[FILE]).to_pylist()) if columns else set()
+    pointed: set[int] = set()
+    for name, rows in columns.items():
+        first = pc.or_(pc.less_equal(rows[ROW].chunk(0), _FIRST_ROWS), pc.less(pa.arange(0, len(rows)), _FIRST_ROWS))
+        pointed.update(_files_showing(rows.select([name, FILE]).filter(first), name).get(Convention.DECIMAL_POINT, ()))
+        if pointed == files:
+            # Which columns have which point now matters only in a file with a comma too, and that is just read again.
+            batch.conventions.update(product(files, columns, (Convention.DECIMAL_POINT, Convention.LONE_POINT)))
+            return
+    for name, rows in columns.items():
+        for convention, found in _files_showing(rows, name).items():
+            batch.conventions.update((file, name, convention) for file in found)
 
 
-def _files_showing(cells: pa.Array, files: pa.Array) -> dict[Convention, list[int]]:
-    return {shown: pc.unique(files.filter(where)).to_pylist() for shown, where in plain_conventions(cells).items()}
+def _files_showing(rows: pa.Table, name: str) -> dict[Convention, list[int]]:
+    showing = plain_conventions(rows[name].combine_chunks())
+    return {shown: pc.unique(rows[FILE].filter(where)).to_pylist() for shown, where in showing.items()}
 
 
 @cache
