@@ -186,7 +186,10 @@ CASES = [
     ),
     (
         column("timestamptz", format="epoch"),
-        {"1717236000": TEN.replace(tzinfo=UTC), "1717236000000": Held("epoch"), "1.1234567": Held("more than 6")},
+        {
+            **{"1717236000": TEN.replace(tzinfo=UTC), "1.1234567": Held("more than 6"), "x": Held("epoch")},
+            **dict.fromkeys(["1717236000000", "63072000000", "-63072000000"], Held("milliseconds")),
+        },
     ),
     (column("string"), {" 007 ": " 007 ", "NA": "NA", "'; --": "'; --", None: None}),
     (column("string", trim=True, required=True), {" a ": "a", "  ": Held("required"), None: Held("required")}),

@@ -15,6 +15,7 @@ from lakegate.contract.types import NUMBERS, ColumnType
 from lakegate.formats.batch import bytes_between, bytes_match
 from lakegate.values.column import ColumnCheck
 from lakegate.values.steps import Convention
+from lakegate.values.times import EPOCH_DIGITS
 
 _INSTANT = pa.timestamp("us", "UTC")
 _ARROW_TYPES = {
@@ -113,7 +114,7 @@ def _iso(cells: pa.Array, kind: str) -> pa.Array | None:
 
 
 def _epochs(cells: pa.Array) -> pa.Array | None:
-    if bytes_match(cells, "[^0-9]") or pc.max(pc.binary_length(cells)).as_py() > 11:
+    if bytes_match(cells, "[^0-9]") or pc.max(pc.binary_length(cells)).as_py() > EPOCH_DIGITS:
         return None
     return pc.multiply(cells.cast(pa.int64()), 1_000_000).cast(_INSTANT)
 

@@ -5,6 +5,7 @@ from lakegate.contract.time_format import EPOCH, MONTH_NAME, OFFSET, Shape, pars
 from lakegate.values.steps import Convention, Steps, first_fault, matches
 
 MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
+EPOCH_DIGITS = 10  # seconds until 2286. With one more they are likelier the milliseconds of 1972.
 _PARTS = ("year", "month", "day", "hour", "minute", "second", "fraction", "half", "offset")
 _CLOCK = rf"(?:(?:t|,? +)(\d{{1,2}}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: *([ap]m))?(?: *({OFFSET}))?)?"
 
@@ -41,7 +42,10 @@ def time_steps(kind: str, spelling: str | None, century_from: int, zone: str, bo
     name_it = f'set the column\'s `format`, such as "%d/%m/%Y" or "%m/%d/%Y"{with_time}'
     with_century = f'set the column\'s `format`, such as "%d/%m/%y"{with_time}, and its `century_from`'
     faults = [("written IS NULL", unreadable)]
-    if not spelling:
+    if spelling == EPOCH:
+        too_long = matches("clean", rf"-?\d{{{EPOCH_DIGITS + 1},}}(?:\.\d+)?")
+        faults.insert(0, (too_long, f"{unreadable}: it may count milliseconds, so send seconds, or use long"))
+    elif not spelling:
         faults = [
             (matches("clean", r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(?:[t ].*)?"), f"has a two-digit year: {with_century}"),
             (matches("clean", r"[2-6]\d{4}(?:[.,]\d+)?"), f"{unreadable}: {_DAY_NUMBER}"),
@@ -67,8 +71,8 @@ def time_steps(kind: str, spelling: str | None, century_from: int, zone: str, bo
 
 
 def _epoch() -> Steps:
-    """Like `_from_parts`, for seconds since 1970. Eleven digits at most, so milliseconds are not taken for seconds."""
-    seconds = matches("clean", r"-?\d{1,11}(?:\.\d+)?")
+    """Like `_from_parts`, for seconds since 1970."""
+    seconds = matches("clean", rf"-?\d{{1,{EPOCH_DIGITS}}}(?:\.\d+)?")
     return [
         {
             "written": f"CASE WHEN {seconds} THEN CAST(CAST(clean AS DECIMAL(24, 6)) * 1000000 AS BIGINT) END",
