@@ -273,12 +273,12 @@ def test_a_file_of_another_format_is_named_as_such(lake, content):
 @pytest.mark.parametrize(
     ("end", "held"),
     [
-        (",7", 4),
-        ("Total,7\nSource: ERP,", 4),
-        ("Subtotal,7\nd,5\nSubtotal,5\nGrand total,12", 7),
-        ("Subtotal,7\nd,5\nSubtotal,5", 6),
-        ("Total Energies,3\nTotal,10", 5),
-        ("Total,$7", 4),
+        (",7", [4]),
+        ("Total,7\nSource: ERP,", [4]),
+        ("Subtotal,7\nd,5\nSubtotal,5\nGrand total,12", [4, 6, 7]),
+        ("Subtotal,7\nd,5\nSubtotal,5", [4, 6]),
+        ("Total Energies,3\nTotal,10", [5]),
+        ("Total,$7", [4]),
         (",8", None),
         ("d,7", None),
         ("Total Energies,3\nd,1", None),
@@ -286,7 +286,7 @@ def test_a_file_of_another_format_is_named_as_such(lake, content):
 )
 def test_totals_are_held_without_a_label_and_among_remarks_or_subtotals(lake, end, held):
     feed(lake, "csv", {"name": "string", "amount": "string"})
-    assert faults(lake.check(f"name,amount\na,1\nb,2\nc,4\n{end}\n")) == ([(None, 1, [held])] if held else [])
+    assert faults(lake.check(f"name,amount\na,1\nb,2\nc,4\n{end}\n")) == ([(None, len(held), held)] if held else [])
 
 
 def test_a_decimal_comma_does_not_reach_the_text_of_a_json_number(lake):

@@ -1,7 +1,7 @@
 """What checking a file finds: its problems, and the outcome of each rule."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -84,6 +84,13 @@ class Findings(Record):
         """These findings from staging, with what the rules found."""
         added = {"warnings": self.warnings + judged.warnings, "rules": judged.rules, "statistics": judged.statistics}
         return self.plus(judged.problems).model_copy(update=added)
+
+
+def suspicion(message: str, samples: Sequence[Sample]) -> list[Problem]:
+    """The problem that these samples show, if there are any. `message` says what `--force` does with them."""
+    if not samples:
+        return []
+    return [Problem(message=message, count=len(samples), samples=list(samples[:MAX_SAMPLES]), heuristic=True)]
 
 
 def excerpt(value: object) -> str | None:

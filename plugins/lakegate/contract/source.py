@@ -13,6 +13,7 @@ from lakegate.errors import SettingError
 Format = Literal["csv", "xml", "excel", "jsonl", "parquet"]
 NESTED = ("xml", "jsonl")  # the formats in which `from` is a path
 TABLES = ("csv", "excel")  # those that may have titles, a header and a footer
+USUAL_QUOTE, NO_QUOTE = '"', "none"
 
 _FORMATS_OF = {
     "encoding": ("csv", "xml", "jsonl"),
@@ -39,6 +40,25 @@ def _mark(value: str) -> str:
     return value
 
 
+def _quote(value: str) -> str:
+    try:
+        return value if value == NO_QUOTE else _mark(value)
+    except ValueError:
+        raise ValueError(f"must be one ASCII punctuation character or '{NO_QUOTE}', not '{value}'") from None
+
+
+def _patterns(entries: tuple[str, ...]) -> tuple[str, ...]:
+    for entry in entries:
+        try:
+            PathPattern(entry.strip("/"))
+        except ValueError:
+            raise ValueError(
+                f"'{entry}' must be a name or a path, such as *.pdf or old/, "
+                "with `*`, `**` and {date:%Y%m%d} as in source.path"
+            ) from None
+    return entries
+
+
 def _element(name: str) -> str:
     if not re.fullmatch(r"(?:[\w.-]+:)?[\w.-]+", name):
         raise ValueError(f"must be an element's name, without brackets or a path, not '{name}'")
@@ -47,12 +67,13 @@ def _element(name: str) -> str:
 
 class Source(Settings):
     path: Annotated[str, accepted_by(PathPattern)]
-    ignore: Names = ()  # patterns of files in the feed's folder that are nobody's
+    # Patterns of files in the feed's folder that are nobody's.
+    ignore: Annotated[Names, AfterValidator(_patterns)] = ()
     format: Format = "csv"
     encoding: Annotated[str, accepted_by(_check_encoding)] = "utf-8"
     header: bool = True
     delimiter: Annotated[str, AfterValidator(_mark)] | None = None
-    quote: Annotated[str, AfterValidator(_mark)] = '"'
+    quote: Annotated[str, AfterValidator(_quote)] | None = None  # by default the usual one, unless it seems a stray
     decimal: Literal[".", ","] | None = None
     null_values: Names = ()
     footer_rows: Annotated[int, Field(ge=0, le=100)] = 0
@@ -68,7 +89,9 @@ class Source(Settings):
     @model_validator(mode="after")
     def _settings_fit_the_format(self) -> Self:
         for setting, formats in _FORMATS_OF.items():
-            if self.format not in formats and getattr(self, setting) != Source.model_fields[setting].default:
+            # Contracts of every format were stored with the usual quote.
+            says_nothing = (Source.model_fields[setting].default, *[USUAL_QUOTE] * (setting == "quote"))
+            if self.format not in formats and getattr(self, setting) not in says_nothing:
                 raise SettingError(
                     f"applies to {' and '.join(formats)} files, and source.format is {self.format}", setting
                 )
@@ -92,6 +115,6 @@ class Source(Settings):
 
     @model_validator(mode="after")
     def _marks_differ(self) -> Self:
-        if self.quote == (self.delimiter or ","):
+        if (self.quote or USUAL_QUOTE) == (self.delimiter or ","):
             raise SettingError("the quote and the delimiter must differ", "quote")
         return self

@@ -18,6 +18,17 @@ def stored(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class FooterRow:
+    """A record that `source.footer_rows` leaves out."""
+
+    line: int
+    text: str
+    cells: dict[str, str]  # what the contract's columns would get
+    surplus: int  # how many more fields it has than the header, or fewer
+    may_be_cut: bool  # the file ends in it, without a line break
+
+
+@dataclass(frozen=True)
 class TextBatch:
     """Some records of a file.
 
@@ -30,7 +41,8 @@ class TextBatch:
     problems: Sequence[Problem] = ()
     missing: Sequence[str] = ()  # columns that the file lacks, which are null in `cells` and need no second complaint
     intact: bool = True  # False if `problems` leave some of the contract's cells unread
-    delimiter: str | None = None  # of a CSV file, which hints at its decimal mark. Every batch with `cells` has it.
+    delimiter: str | None = None  # of a CSV file, which hints at its decimal mark.
+    footer: Sequence[FooterRow] = ()
 
 
 def content_of(column: pa.Array) -> pa.Buffer:

@@ -1,5 +1,6 @@
 """Reads CSV: blocks are parsed in parallel, then numbered in order."""
 
+import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -14,13 +15,16 @@ from pyarrow import csv
 from lakegate.contract.model import Contract
 from lakegate.findings import MAX_SAMPLES, Problem, Sample, excerpt
 from lakegate.formats.batch import LINE, ROW, TextBatch, bytes_match, count_lines
-from lakegate.formats.csv_blocks import Dialect, split_footer, whole_records
+from lakegate.formats.csv_blocks import QUOTES_AS_TEXT, UNQUOTED, Dialect, split_footer, whole_records
+from lakegate.formats.csv_formulas import unwrapped_columns
 from lakegate.formats.csv_header import Opening, read_opening
+from lakegate.formats.csv_quotes import swallowed_rows
 from lakegate.formats.faults import Unreadable
 from lakegate.formats.strays import Strays
 from lakegate.formats.text import decode, in_parallel, whole_lines
 
 MAX_CELLS = 5_000_000  # in one parsed block
+_FIRST_LINE = re.compile(rb"\s*+([^\r\n]+)")
 
 
 @dataclass
@@ -31,11 +35,18 @@ class _Block:
     rows: int
     lines: int
     problems: list[Problem] = field(default_factory=list)
+    headers: int = 0  # those of `rows` that were left out as headers
 
 
 def read_csv(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
     rows = lines = 0
-    footer = b""
+    footer = last_byte = b""
+
+    def noting_the_end(chunks: Iterator[bytes]) -> Iterator[bytes]:
+        nonlocal last_byte
+        for chunk in chunks:
+            last_byte = chunk[-1:]
+            yield chunk
 
     def without_footer(blocks: Iterator[bytes], dialect: Dialect) -> Iterator[bytes]:
         nonlocal footer
@@ -45,19 +56,21 @@ def read_csv(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
                 yield body
 
     try:
-        chunks = whole_lines(decode(stream, contract.source.encoding))
+        chunks = whole_lines(noting_the_end(decode(stream, contract.source.encoding)))
         start = next(chunks, b"")
         opening = read_opening(start, contract)
         header, dialect, lines = opening.header, opening.dialect, opening.lines
         strays = Strays(header, contract)
         yield strays.opening(dialect.records(opening.titles, 0))
-        blocks = without_footer(whole_records(chain([start[opening.size :]], chunks), dialect), dialect)
+        body = _without_ruler(chain([start[opening.size :]], chunks), dialect, strays)
+        blocks = without_footer(whole_records(body, dialect), dialect)
         for block in chain.from_iterable(in_parallel(lambda text: _parse(text, opening, strays), blocks)):
             yield _numbered(block, opening, contract, rows, lines)
             rows += block.rows
             lines += block.lines
         if footer:
-            yield strays.footer(dialect.records([line.decode() for line in footer.splitlines(keepends=True)], lines))
+            records = dialect.records([line.decode() for line in footer.splitlines(keepends=True)], lines)
+            yield strays.footer(records, may_be_cut=last_byte not in b"\r\n\x1a")
     except Unreadable as error:
         yield error.batch(lines + count_lines(footer))
 
@@ -82,10 +95,13 @@ def read_together(streams: Sequence[BinaryIO], contract: Contract) -> list[TextB
         return None
     if not all(text.startswith(first_line) for text in texts):
         return None
-    text = b"".join(memoryview(text)[opening.size :] for text in texts)
+    strays = Strays(header, contract)
+    text = b"".join(
+        chain.from_iterable(_without_ruler(iter([t[opening.size :]]), opening.dialect, strays) for t in texts)
+    )
     if not (text and opening.dialect.is_well_formed(text)):
         return None
-    block, *more = _parse(text, opening, Strays(header, contract))
+    block, *more = _parse(text, opening, strays)
     if more or block.problems or not len(block.fields) == block.rows == block.lines:
         return None
 
@@ -93,9 +109,20 @@ def read_together(streams: Sequence[BinaryIO], contract: Contract) -> list[TextB
     numbers = pa.arange(1, len(cells) + 2)
     for rows in (count_lines(text) - 1 for text in texts):
         own = cells.slice(start, rows).append_column(ROW, numbers[:rows]).append_column(LINE, numbers[1 : rows + 1])
-        batches.append(TextBatch(own if rows else None, rows, delimiter=opening.dialect.delimiter))
+        batches.append(TextBatch(own if rows else None, rows, delimiter=_shown_delimiter(opening, contract)))
         start += rows
     return batches
+
+
+def _without_ruler(chunks: Iterator[bytes], dialect: Dialect, strays: Strays) -> Iterator[bytes]:
+    """A line of dashes under the header becomes a blank one, so that the lines after it keep their numbers."""
+    for chunk in chunks:
+        if not (first := _FIRST_LINE.match(chunk)):
+            yield chunk
+            continue
+        ((_, record),) = dialect.records([first[1].decode()], 0)
+        yield chunk[: first.start(1)] + b" " + chunk[first.end(1) :] if strays.is_ruler(record) else chunk
+        yield from chunks
 
 
 def _parse(text: bytes, opening: Opening, strays: Strays) -> list[_Block]:
@@ -138,8 +165,10 @@ def _parse_block(text: bytes, lines: int, opening: Opening, strays: Strays) -> _
         numbers = pa.arange(1, lines + 1)
         block = _Block(fields.append_column(ROW, numbers).append_column(LINE, numbers), lines, lines)
     else:
-        block = _count_irregular(fields, blank, misfits, opening, lines)
-    block.fields, stray_problems = strays.among_rows(block.fields)
+        block, records = _count_irregular(fields, blank, misfits, opening, lines)
+        block.problems += swallowed_rows(text, records, opening.dialect, strays)
+    kept, stray_problems = strays.among_rows(block.fields)
+    block.fields, block.headers = kept, len(block.fields) - len(kept)
     block.problems += stray_problems
     return block
 
@@ -150,12 +179,12 @@ def _fields(text: bytes, width: int, dialect: Dialect, misfit: Callable[[csv.Inv
         text = dialect.unpad(text)
     if text.startswith(BOM_UTF8):
         text = BOM_UTF8 + text  # Arrow drops one, and this one is part of a value
-    return csv.read_csv(
+    fields = csv.read_csv(
         pa.py_buffer(text),
         csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
         csv.ParseOptions(
             delimiter=dialect.delimiter,
-            quote_char=dialect.quote,
+            quote_char=dialect.quote != UNQUOTED and dialect.quote,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=misfit,
@@ -163,7 +192,8 @@ def _fields(text: bytes, width: int, dialect: Dialect, misfit: Callable[[csv.Inv
         csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
         ),
-    ).combine_chunks()
+    )
+    return unwrapped_columns(fields.combine_chunks(), text)
 
 
 def _blank_rows(fields: pa.Table) -> pa.ChunkedArray | None:
@@ -179,10 +209,12 @@ def _blank_rows(fields: pa.Table) -> pa.ChunkedArray | None:
 
 def _count_irregular(
     fields: pa.Table, blank: pa.ChunkedArray | None, misfits: list[csv.InvalidRow], opening: Opening, lines: int
-) -> _Block:
-    """Numbers a block that has blank rows, quoted line breaks or records with the wrong number of fields."""
+) -> tuple[_Block, pa.Table]:
+    """Numbers a block that has blank rows, quoted line breaks or records with the wrong number of fields.
+
+    Also gives each record's row, line and height.
+    """
     texts = pa.array([misfit.text for misfit in misfits], pa.string())
-    header = opening.header
     misfit_is_row = pc.not_equal(pc.utf8_trim(texts, opening.dialect.filler), "")
     fit_is_row = pa.repeat(True, len(fields)) if blank is None else pc.invert(blank).combine_chunks()
 
@@ -199,22 +231,30 @@ def _count_irregular(
 
     by_width = defaultdict(list)
     for i in pc.indices_nonzero(misfit_is_row).to_pylist():
-        by_width[misfits[i].actual_columns > header.width].append(misfits[i])
+        by_width[_misfit_message(misfits[i], opening)].append(misfits[i])
     problems = [
         Problem(
-            message=f"has more than {header.width} fields: a value that holds the delimiter may lack its quotes"
-            if too_many
-            else f"has fewer than {header.width} fields: the line may be cut off, or not be a row of data",
+            message=message,
             count=len(records),
             samples=[
                 Sample(row=row[r.number - 1].as_py(), line=line[r.number - 1].as_py(), value=excerpt(r.text))
                 for r in records[:MAX_SAMPLES]
             ],
         )
-        for too_many, records in by_width.items()
+        for message, records in by_width.items()
     ]
     numbered = fields.append_column(ROW, row.take(fit_at)).append_column(LINE, line.take(fit_at))
-    return _Block(numbered.filter(fit_is_row), pc.sum(is_row, min_count=0).as_py(), lines, problems)
+    block = _Block(numbered.filter(fit_is_row), pc.sum(is_row, min_count=0).as_py(), lines, problems)
+    return block, pa.table({"row": row, "line": line, "height": heights})
+
+
+def _misfit_message(misfit: csv.InvalidRow, opening: Opening) -> str:
+    width, trailer = opening.header.width, "or the line be a trailer, which source.footer_rows leaves out"
+    if misfit.actual_columns > width:
+        return f"has more than {width} fields: a value that holds the delimiter may lack its quotes, {trailer}"
+    message = f"has fewer than {width} fields: the row may be cut off, {trailer}"
+    quotes_hide_fields = misfit.text.count(opening.dialect.delimiter) == width - 1 and opening.dialect.delimiter != ","
+    return f"{message}. {QUOTES_AS_TEXT}" if quotes_hide_fields else message
 
 
 def _heights(columns: list[pa.Array], length: int) -> pa.Array:
@@ -235,4 +275,11 @@ def _numbered(block: _Block, opening: Opening, contract: Contract, rows: int, li
         return sample.model_copy(update={"row": (sample.row or 0) + rows, "line": (sample.line or 0) + lines})
 
     problems = [p.model_copy(update={"samples": list(map(moved, p.samples))}) for p in block.problems]
-    return TextBatch(pa.table(cells), block.rows, problems, header.missing, not problems, opening.dialect.delimiter)
+    intact = all(problem.heuristic for problem in problems)
+    own_rows = block.rows - block.headers
+    return TextBatch(pa.table(cells), own_rows, problems, header.missing, intact, _shown_delimiter(opening, contract))
+
+
+def _shown_delimiter(opening: Opening, contract: Contract) -> str | None:
+    """A file of one field shows none, so that it must not count as comma-separated."""
+    return opening.dialect.delimiter if opening.header.width > 1 else contract.source.delimiter

@@ -14,8 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakegate.formats.batch import as_numbers, bytes_match, where
+from lakegate.formats.csv_formulas import unwrapped_fields
 from lakegate.formats.faults import Unreadable
 from lakegate.formats.limits import MAX_RECORD_BYTES
+
+UNQUOTED = "\0"  # the quote of a file that has none: no decoded text holds a NUL
+QUOTES_AS_TEXT = "If the sender does not quote values, set source.quote: none"
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,13 @@ class Dialect:
 
     def records(self, lines: list[str], lines_before: int) -> Iterator[tuple[int, list[str]]]:
         """Splits a few lines that are not data, however they are quoted. Gives each record's line too."""
-        short = [line[: csv.field_size_limit() // len(lines)] for line in lines]
-        reader = csv.reader(short, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=self.padded)
-        line = 1
-        for record in reader:
-            yield lines_before + line, record
-            line = reader.line_num + 1
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=self.padded)
+        while (at := reader.line_num) < len(lines):
+            try:
+                record = next(reader)
+            except csv.Error:  # a field too long for this parser
+                record = lines[at].rstrip("\r\n").split(self.delimiter)
+            yield lines_before + at + 1, unwrapped_fields(record)
 
 
 def _bytes(numbers: pa.Array) -> bytes:
@@ -101,7 +106,7 @@ def whole_records(chunks: Iterator[bytes], dialect: Dialect) -> Iterator[bytes]:
         cause = "is never closed" if still_open else "is not closed where its field ends"
         message = (
             f"a quote {cause}, so the rest of the file was not checked: "
-            f"the file may be cut off, or a {dialect.quote} inside a value is not doubled"
+            f"the file may be cut off, or a {dialect.quote} inside a value is not doubled. {QUOTES_AS_TEXT}"
         )
         raise Unreadable(message, b"", rest.splitlines()[0].decode())
 

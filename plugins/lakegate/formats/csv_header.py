@@ -9,8 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from lakegate.contract.model import Contract
-from lakegate.contract.source import Source
-from lakegate.formats.csv_blocks import Dialect
+from lakegate.contract.source import NO_QUOTE, USUAL_QUOTE, Source
+from lakegate.formats.csv_blocks import QUOTES_AS_TEXT, UNQUOTED, Dialect
+from lakegate.formats.csv_formulas import unwrapped_fields
 from lakegate.formats.faults import Unreadable
 from lakegate.formats.header import Header, named_header, no_header, positional_header, search_header
 from lakegate.formats.limits import MAX_COLUMNS, MAX_TITLE_LINES
@@ -56,14 +57,16 @@ def first_lines(start: bytes) -> list[str]:
 
 def splits(lines: list[str], source: Source) -> Iterator[Split]:
     """The first record of `lines` under each possible delimiter."""
-    for delimiter in source.delimiter or DELIMITERS.replace(source.quote, ""):
+    quote = UNQUOTED if source.quote == NO_QUOTE else source.quote or USUAL_QUOTE
+    for delimiter in source.delimiter or DELIMITERS.replace(quote, ""):
         parts = lines[0].rstrip().split(delimiter, MAX_COLUMNS)
         padded = len(parts) > 1 and all(part.startswith(" ") for part in parts[1:] if part) and any(parts[1:])
-        reader = csv.reader(lines, delimiter=delimiter, quotechar=source.quote, skipinitialspace=padded)
+        reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=padded)
         try:
-            yield Split(Dialect(delimiter, source.quote, padded), next(reader)[: MAX_COLUMNS + 1], reader.line_num)
+            fields = unwrapped_fields(next(reader)[: MAX_COLUMNS + 1])
+            yield Split(Dialect(delimiter, quote, padded), fields, reader.line_num)
         except csv.Error:  # a field too long to be a name
-            yield Split(Dialect(delimiter, source.quote), parts, 1)
+            yield Split(Dialect(delimiter, quote), parts, 1)
 
 
 def _by_position(lines: list[str], contract: Contract) -> Opening:
@@ -96,6 +99,7 @@ def _named(lines: list[str], contract: Contract) -> Opening:
     dialect, fields, height = list(splits(lines[index:], source))[choice]
     above, own_text = "".join(lines[:index]).encode(), "".join(lines[index : index + height]).encode()
     if dialect.scan(own_text)[0] < len(own_text):
-        raise Unreadable("a quote in the header is not closed where its name ends", above, lines[index].rstrip())
+        message = f"a quote in the header is not closed where its name ends. {QUOTES_AS_TEXT}"
+        raise Unreadable(message, above, lines[index].rstrip())
     header = named_header(fields, contract, index + 1)
     return Opening(header, dialect, len(above) + len(own_text), index + height, lines[:index])

@@ -11,9 +11,10 @@ from lakegate.contract.model import Contract
 from lakegate.contract.source import TABLES
 from lakegate.formats.batch import TextBatch
 from lakegate.formats.csv import read_together
+from lakegate.formats.ends import with_ends_check
 from lakegate.formats.faults import Unreadable
 from lakegate.formats.packed import unpacked
-from lakegate.formats.totals import with_totals_check
+from lakegate.formats.totals import Read, with_totals_check
 from lakegate.threads import map_ahead
 
 GROUP_BYTES, GROUP_FILES = 2 << 20, 20  # a few groups are open at once
@@ -29,11 +30,16 @@ def read_texts(files: Iterable[Opened], contract: Contract) -> Iterator[tuple[Bi
         if whole is None:
             return [(stream, read_text(stream, path, contract)) for stream, path in group]
         return [
-            (stream, with_totals_check(partial(iter, [batch]), contract))
+            (stream, _only_rows(partial(iter, [batch]), contract))
             for (stream, _), batch in zip(group, whole, strict=True)
         ]
 
     return chain.from_iterable(map_ahead(read_group, _small_ones_grouped(files, contract)))
+
+
+def _only_rows(read: Read, contract: Contract) -> Iterator[TextBatch]:
+    """A table's batches, and then the problems of lines that may not be what they were taken for."""
+    return with_ends_check(with_totals_check(read, contract), read, contract)
 
 
 def _small_ones_grouped(files: Iterable[Opened], contract: Contract) -> Iterator[list[Opened]]:
@@ -63,6 +69,6 @@ def read_text(stream: BinaryIO, path: str, contract: Contract) -> Iterator[TextB
         return read(unpacked(stream, path), contract)
 
     try:
-        yield from with_totals_check(from_the_top, contract) if name in TABLES else from_the_top()
+        yield from _only_rows(from_the_top, contract) if name in TABLES else from_the_top()
     except Unreadable as error:
         yield error.batch()

@@ -1,22 +1,31 @@
-"""Finds what would load or vanish unnoticed in a table: rows above its header or in its footer, headers among rows."""
+"""Finds what would load or vanish unnoticed in a table: rows above its header, and headers among its rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakegate.contract.model import Contract
-from lakegate.contract.types import TIMES
-from lakegate.findings import MAX_SAMPLES, Problem, Sample, excerpt
-from lakegate.formats.batch import LINE, ROW, TextBatch, bytes_between, bytes_match
+from lakegate.findings import MAX_SAMPLES, Problem, Sample, excerpt, suspicion
+from lakegate.formats.batch import LINE, ROW, FooterRow, TextBatch, bytes_between, bytes_match
 from lakegate.formats.faults import EXTRA, UNNAMED
 from lakegate.formats.header import Header, column_finder
+from lakegate.formats.likeness import filled_cells, fits
 from lakegate.formats.names import fold, folded
+from lakegate.formats.rulers import is_ruler
 
 Records = Iterable[tuple[int, list[str]]]  # each with its line
 NUMBER_OR_TIME = re.compile(r"[-+.,/:\d ]*\d[-+.,/:\d TZ年月日]*")
+
+_FORCE = "Releasing the file with --force"
+_HEADER = "is a header, not a row of data: check source.header, and send one table in a file"
+_ABOVE_THE_HEADER = (
+    "looks like part of a table, but stands above the header: send one table, with its header first. "
+    f"{_FORCE} leaves it out, as a title"
+)
 
 
 class Strays:
@@ -32,52 +41,69 @@ class Strays:
         """The header's problems. Titles are skipped, but a file that was sorted or joined must not lose rows."""
         find = column_finder(self.contract)
         strays = [title for title in titles if len(set(find(title[1])) - {None}) > 1 or self._is_no_title(title[1])]
-        message = "looks like part of a table, but stands above the header: send one table, with its header first"
-        problems = [*_stray_records(strays, message), *self.header.problems]
-        intact = all(problem.message == EXTRA for problem in problems)
+        samples = [Sample(line=line, value=excerpt(",".join(record))) for line, record in strays]
+        problems = [*suspicion(_ABOVE_THE_HEADER, samples), *self.header.problems]
+        intact = all(problem.message == EXTRA for problem in self.header.problems)
         return TextBatch(problems=problems, missing=self.header.missing, intact=intact)
 
-    def footer(self, records: Records) -> TextBatch:
-        """A file that comes without its footer must not lose its last rows instead."""
-        message = "looks like a row of data, not a footer: the file may be cut off, or source.footer_rows too high"
-        problems = _stray_records([record for record in records if self._is_no_footer(record[1])], message)
-        return TextBatch(problems=problems, intact=not problems)
+    def is_ruler(self, first_record: Sequence[str]) -> bool:
+        """Whether the record under the header is a line of dashes, which is skipped."""
+        return self.contract.source.header and is_ruler(first_record, self.header, self.contract)
+
+    def footer(self, records: Records, may_be_cut: bool = False) -> TextBatch:
+        """Hands them on, to be compared with the rows: a file that comes without its footer must not lose those."""
+        rows = [
+            FooterRow(line, ",".join(record), self._by_name(record), len(record) - self.header.width, may_be_cut=False)
+            for line, record in records
+        ]
+        return TextBatch(footer=[*rows[:-1], *(replace(row, may_be_cut=may_be_cut) for row in rows[-1:])])
 
     def among_rows(self, fields: pa.Table) -> tuple[pa.Table, list[Problem]]:
-        """The fields without any header among them, and the problems: those headers, and values under no name."""
+        """The fields without what can only be a header, and the problems: headers, and values under no name."""
         problems = []
         if len(repeats := self._headers(fields)):
-            message = "is a header, not a row of data: check source.header, and send one table in a file"
-            problems.append(_problem(repeats, min(self.header.positions.values()), message))
-            fields = fields.filter(pc.invert(pc.is_in(fields[ROW], repeats[ROW])))
+            first = min(self.header.positions.values())
+            if not self.typed:
+                problems.append(_problem(repeats, first, f"{_HEADER}. {_FORCE} loads it as a row", heuristic=True))
+            else:
+                same = self._name_their_columns(repeats)
+                message = (
+                    f"{_HEADER}. {_FORCE} leaves it out" if same else f"{_HEADER}. Its columns are in another order"
+                )
+                problems.append(_problem(repeats, first, message, heuristic=same))
+                fields = fields.filter(pc.invert(pc.is_in(fields[ROW], repeats[ROW])))
         for i in self.header.unnamed:
             if len(filled := fields.filter(pc.invert(pc.utf8_is_space(fields.column(i))))):
                 problems.append(_problem(filled, i, f"has a value in field {i + 1}, {UNNAMED}"))
         return fields, problems
 
-    def _cells(self, record: list[str]) -> list[str]:
-        return ["" if cell.strip() in self.contract.source.null_values else cell.strip() for cell in record]
+    def has_typed_values(self, record: list[str]) -> bool:
+        """Whether it has a number or a date, and each of them where a row would."""
+        cells = filled_cells(self._by_name(record), self.contract)
+        typed = [name for name in cells if self.header.positions[name] in self.typed]
+        return bool(typed) and all(fits(cells[name], self.contract.columns[name]) for name in typed)
+
+    def _by_name(self, record: list[str]) -> dict[str, str]:
+        return {name: record[i] for name, i in self.header.positions.items() if i < len(record)}
 
     def _is_no_title(self, record: list[str]) -> bool:
-        cells, filled = self._cells(record), sum(bool(cell.strip()) for cell in record)
-        if len(cells) != self.header.width or not filled:
+        filled = sum(bool(cell.strip()) for cell in record)
+        if len(record) != self.header.width or not filled or self.is_ruler(record):
             return False
-        values = [cells[i] for i in self.typed if cells[i]]
-        if 2 * filled > len(self.header.positions if self.header.unnamed else cells):
+        cells = filled_cells(self._by_name(record), self.contract)
+        values = [cell for name, cell in cells.items() if self.header.positions[name] in self.typed]
+        if 2 * filled > len(self.header.positions if self.header.unnamed else record):
             return all(re.search(r"\d", value) for value in values)
         # A spreadsheet pads a title to the table's width, so a sparse line needs stronger signs.
         return bool(values) and all(map(NUMBER_OR_TIME.fullmatch, values))
 
-    def _is_no_footer(self, record: list[str]) -> bool:
-        """A line of totals has numbers too, but a label or nothing first, and no date."""
-        cells, at = self._cells(record), self.header.positions
-        if len(cells) != self.header.width or 2 * sum(bool(cells[i]) for i in at.values()) <= len(at):
-            return False
-        if not all(cells[i] for name, i in at.items() if self.contract.is_required(name)):
-            return False
-        dates = {i for name, i in at.items() if self.contract.columns[name].type in TIMES}
-        filled = {i for i in self.typed if cells[i]}
-        return bool(filled & {min(at.values()), *dates}) and all(NUMBER_OR_TIME.fullmatch(cells[i]) for i in filled)
+    def _name_their_columns(self, headers: pa.Table) -> bool:
+        """If not, the rows under them would load into the wrong columns."""
+        find = column_finder(self.contract)
+        return all(
+            set(find(pc.unique(headers.column(i)).to_pylist())) <= {name, None}
+            for name, i in self.header.positions.items()
+        )
 
     def _headers(self, fields: pa.Table) -> pa.Table:
         # Numbers and dates seldom hold a letter, and one look at all their bytes spares the look at each cell.
@@ -98,12 +124,7 @@ def _has_letters(column: pa.Array) -> bool:
     return not bytes_between(column, " ", "@") and bytes_match(column, r"[^ -@TZ]")
 
 
-def _stray_records(records: list[tuple[int, list[str]]], message: str) -> list[Problem]:
-    samples = [Sample(line=line, value=excerpt(",".join(record))) for line, record in records[:MAX_SAMPLES]]
-    return [Problem(message=message, count=len(records), samples=samples)] if records else []
-
-
-def _problem(records: pa.Table, position: int, message: str) -> Problem:
+def _problem(records: pa.Table, position: int, message: str, heuristic: bool = False) -> Problem:
     first = records.select([ROW, LINE, str(position)]).slice(0, MAX_SAMPLES).to_pylist()
     samples = [Sample(row=cells[ROW], line=cells[LINE], value=excerpt(cells[str(position)])) for cells in first]
-    return Problem(message=message, count=len(records), samples=samples)
+    return Problem(message=message, count=len(records), samples=samples, heuristic=heuristic)

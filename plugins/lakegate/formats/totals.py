@@ -1,87 +1,166 @@
-"""Finds a line of totals at the end of a table. Under a column of text, it would load as a row and double every sum.
+"""Finds lines of totals among a table's rows. Under a column of text, they would load as rows and double every sum.
 
-It looks at text alone, so that `infer` sees what a load will, before any column has a type.
+It looks at text alone, so that `infer` sees what a load will, before any column has a type. A customer may be called
+Total, so a label counts only with other signs: empty cells where rows have values, or figures that add up.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from math import isclose
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakegate.contract.model import Contract
-from lakegate.findings import Problem, Sample, excerpt
-from lakegate.formats.batch import LINE, ROW, TextBatch
+from lakegate.findings import Sample, excerpt, suspicion
+from lakegate.formats.batch import LINE, ROW, TextBatch, bytes_match, content_of
+from lakegate.formats.labels import HAS_LABEL, LABEL_HINT, TRAILER, Label, label_of
+from lakegate.formats.likeness import filled_cells, usually_filled
+from lakegate.formats.sums import FIGURE, Evidence, weigh
 
-_LABEL = r"(?i)^\s*(?:(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*)\b|総?合[ 　]*計|総計|小計|計\s*$)"
-_NUMBER = re.compile(r"[-+$€£¥ ]*[\d.,][\d.,'\s]*[€円]?")
-_MESSAGE = "is a line of totals, not a row of data: set source.footer_rows, or send the table without it"
-_LAST_ROWS = 5  # remarks may follow the totals
+Read = Callable[[], Iterator[TextBatch]]  # starts at the top of the file
+
+LAST_ROWS = 5  # remarks may follow the totals
+_LABEL_COLUMNS = 3  # above the last rows, only so many columns of text are searched
+_MAX_SUSPECTS = 200  # of those with gaps, and again of those without
+_MESSAGE = (
+    "looks like a line of totals, not a row of data: set source.footer_rows if it ends the table, or send the table "
+    "without it. If it is data, release the file with --force, which loads it as a row"
+)
 
 
-def with_totals_check(read: Callable[[], Iterator[TextBatch]], contract: Contract) -> Iterator[TextBatch]:
-    """`read` starts at the top of the file. It is called again only if a row at the end looks like totals."""
-    ends: list[pa.Table] = []
-    sound = True
+@dataclass(frozen=True)
+class Signs:
+    """What a row shows of being a total, before anything is added up."""
+
+    label: Label
+    text: str  # the label, or else the first cell
+    figures: dict[str, str]  # those after the label: an id before it may add up by chance
+    bare: bool  # it has nothing else
+    gaps: bool  # it leaves out what other rows have
+    last: bool = False  # no row with figures follows, but for other totals
+
+    @classmethod
+    def of(cls, cells: Mapping[str, str], usual: set[str]) -> "Signs":
+        """`cells` are the filled ones, and `usual` the columns that other rows fill."""
+        cells = {name: cell for name, cell in cells.items() if cell.strip("-")}
+        labels = [Label.NONE if FIGURE.fullmatch(cell) else label_of(cell) for cell in cells.values()]
+        label = max(labels, default=Label.NONE)
+        onwards = list(cells.items())[labels.index(label) if label else 0 :]
+        figures = {name: cell for name, cell in onwards if FIGURE.fullmatch(cell)}
+        bare = len(cells) == len(figures) + bool(label)
+        return cls(label, onwards[0][1] if cells else "", figures, bare, gaps=not usual <= cells.keys())
+
+    @property
+    def is_plain_total(self) -> bool:
+        """Whatever its figures are."""
+        return self.bare and (self.label == Label.SURE or (self.label == Label.ALONE and self.gaps))
+
+    def is_likely_total(self, evidence: list[Evidence]) -> bool:
+        """Although it does not add up."""
+        if self.label >= Label.ALONE:
+            stands_out = self.gaps or (self.bare and self.last)
+        else:
+            stands_out = bool(self.label) and self.gaps and self.bare
+        return stands_out and any(figure.exceeds for figure in evidence)
+
+    def adds_up(self, evidence: list[Evidence]) -> bool:
+        """Totals may have an average among them, but then there must be other signs."""
+        sums = sum(figure.adds_up or (figure.exceeds and self.label == Label.SURE) for figure in evidence)
+        if not self.label:
+            return 0 < sums == len(evidence)
+        return sums > 0 and (self.gaps or 2 * sums >= len(evidence))
+
+
+def with_totals_check(read: Read, contract: Contract) -> Iterator[TextBatch]:
+    """`read` is called again only if a row looks like totals."""
+    suspects, sound = _Suspects(contract), True
     for batch in read():
         sound &= batch.intact
-        if batch.cells:
-            ends = [*ends[-1:], batch.cells.slice(max(0, len(batch.cells) - _LAST_ROWS))]
+        if batch.cells and len(contract.columns) > 1:
+            suspects.search(batch.cells)
         yield batch
-    names = list(contract.columns)
-    if not ends or not sound or len(names) == 1:
-        return
-    last = pa.concat_tables(ends)
-    firsts = last[names[0]].to_pylist()
-    if all(first and first.strip() and not re.match(_LABEL, first.strip()) for first in firsts):
-        return
-    rows = last.to_pylist()[-_LAST_ROWS:]
-    for row in reversed(rows):
-        cells = {name: row[name].strip() for name in names if row[name] and row[name].strip()}
-        numbers = {name: text for name, text in cells.items() if _NUMBER.fullmatch(text)}
-        first = next(iter(cells.values()), "")
-        # A customer may be called Total, so the label counts only if it stands alone, or beside the sum of a column.
-        if re.match(_LABEL, first):
-            alone = len(cells) == 1 and len(names) > 2 and row is rows[-1]
-            found = alone or (bool(numbers) and any(_adding_up(read(), names, numbers, row[ROW])))
-        else:  # what a spreadsheet's sum button leaves
-            bare = bool(cells) and cells == numbers and names[0] not in cells and row is rows[-1]
-            found = bare and all(_adding_up(read(), names, numbers, row[ROW], fewest=2))
-        if found:
-            sample = Sample(row=row[ROW], line=row[LINE], value=excerpt(first))
-            yield TextBatch(problems=[Problem(message=_MESSAGE, samples=[sample])], intact=False)
+    if sound and (rows := _totals(suspects.all(), read)):
+        yield TextBatch(problems=suspicion(_MESSAGE, list(map(suspects.sample, rows))))
+
+
+def _totals(suspects: dict[int, Signs], read: Read) -> list[int]:
+    # Full rows that merely have the word in a name are not worth a second reading.
+    if not any(s.bare or s.gaps or s.last or s.label > Label.AMONG_WORDS for s in suspects.values()):
+        return []
+    evidence = weigh(read(), {row: signs.figures for row, signs in suspects.items()})
+    adding_up = {row for row, signs in suspects.items() if signs.adds_up(evidence[row])}
+    # What a full row is called is a name, also where another leaves something out.
+    names = {signs.text for row, signs in suspects.items() if not (signs.gaps or signs.last or row in adding_up)}
+    # Of many rows with a label, some add up by chance.
+    labelled, agreeing = (Counter(suspects[row].label for row in rows) for rows in (suspects, adding_up))
+    return [
+        row
+        for row, signs in sorted(suspects.items())
+        if signs.is_plain_total
+        or (signs.is_likely_total(evidence[row]) and signs.text not in names)
+        or (row in adding_up and (signs.last or 2 * agreeing[signs.label] >= labelled[signs.label]))
+    ]
+
+
+class _Suspects:
+    """The rows that may be totals."""
+
+    def __init__(self, contract: Contract) -> None:
+        self.contract = contract
+        self.texts = [name for name, column in contract.columns.items() if column.type == "string"][:_LABEL_COLUMNS]
+        self.signs: dict[int, Signs] = {}
+        self.lines: dict[int, int] = {}
+        self.room = dict.fromkeys([True, False], _MAX_SUSPECTS)
+        self.recent: list[pa.Table] = []
+
+    def search(self, cells: pa.Table) -> None:
+        self.recent = [*self.recent[-1:], cells.select([*self.contract.columns, ROW, LINE])]
+        content = b"".join(content_of(chunk) for name in self.texts for chunk in cells[name].chunks)
+        if not (content and bytes_match(content, LABEL_HINT)):
             return
+        labelled = cells.filter(self._has_label(cells))
+        if not len(labelled):
+            return
+        usual = self._usual()
+        has_gaps = reduce(pc.or_, (pc.is_null(labelled[name]) for name in usual), pa.repeat(False, len(labelled)))
+        for gaps, room in self.room.items():
+            rows = labelled.filter(pc.equal(has_gaps, gaps)).slice(0, room).to_pylist()
+            self.room[gaps] -= len(rows)
+            for row in rows:
+                if (signs := Signs.of(filled_cells(row, self.contract), usual)).label and signs.figures:
+                    self._add(row, signs)
 
+    def all(self) -> dict[int, Signs]:
+        """Once the file is read. The last rows may have their label in any column, or have none."""
+        rows = [row for cells in self.recent for row in cells[-LAST_ROWS:].to_pylist()][-LAST_ROWS:]
+        first_column = next(iter(self.contract.columns))
+        for row in reversed(rows):
+            cells = filled_cells(row, self.contract)
+            signs = Signs.of(cells, set())
+            # What a spreadsheet's sum button leaves has no label.
+            if signs.label or (signs.bare and signs.figures and first_column not in cells):
+                signs = replace(Signs.of(cells, self._usual()), last=True)
+                label_alone = signs.is_plain_total and len(self.contract.columns) > 2
+                if signs.figures or (label_alone and not TRAILER.fullmatch(signs.text)):
+                    self._add(row, signs)
+            if signs.figures and not signs.label:
+                break
+        return self.signs
 
-def _adding_up(
-    batches: Iterable[TextBatch], names: list[str], totals: dict[str, str], row: int, fewest: int = 1
-) -> list[bool]:
-    """For each of `totals`, whether it is the sum of at least `fewest` numbers above `row`."""
-    readings = [(name, mark) for name in totals for mark in ".,"]
-    plain, labelled, counts = (dict.fromkeys(readings, 0.0) for _ in range(3))
-    for cells in (batch.cells for batch in batches if batch.cells):
-        above = cells.filter(pc.less(cells[ROW], row))
-        has_label = pc.match_substring_regex(pc.coalesce(*(above[name] for name in names), ""), _LABEL)
-        for name, mark in readings:
-            numbers = _numbers(above[name].filter(pc.invert(has_label)), mark)
-            plain[name, mark] += _sum(numbers)
-            counts[name, mark] += _sum(pc.not_equal(numbers, 0))
-            labelled[name, mark] += _sum(_numbers(above[name].filter(has_label), mark))
+    def sample(self, row: int) -> Sample:
+        return Sample(row=row, line=self.lines[row], value=excerpt(self.signs[row].text))
 
-    def adds_up(name: str, mark: str) -> bool:
-        total = _sum(_numbers(pa.array([totals[name]]), mark))
-        # Labelled rows above may be data, or subtotals; and this may be the last subtotal.
-        sums = (plain[name, mark] + sign * labelled[name, mark] for sign in (1, 0, -1))
-        return bool(total) and row > 2 and counts[name, mark] >= fewest and any(isclose(total, s) for s in sums)
+    def _add(self, row: Mapping[str, Any], signs: Signs) -> None:
+        self.signs[row[ROW]], self.lines[row[ROW]] = signs, row[LINE]
 
-    return [adds_up(name, ".") or adds_up(name, ",") for name in totals]
+    def _has_label(self, cells: pa.Table) -> pa.ChunkedArray:
+        found = (pc.fill_null(pc.match_substring_regex(cells[name], HAS_LABEL), False) for name in self.texts)
+        return reduce(pc.or_, found, pa.repeat(False, len(cells)))
 
-
-def _numbers(cells: pa.Array, decimal_mark: str) -> pa.Array:
-    bare = pc.replace_substring(pc.replace_substring_regex(cells, f"[^0-9{decimal_mark}-]", ""), ",", ".")
-    return bare.filter(pc.match_substring_regex(bare, r"^-?\d*\.?\d+$")).cast(pa.float64())
-
-
-def _sum(numbers: pa.Array) -> float:
-    return float(pc.sum(numbers, min_count=0).as_py())
+    def _usual(self) -> set[str]:
+        """From rows nearby that have no label. The very last may be a remark."""
+        nearby = pa.concat_tables(self.recent)[-1000:-1]
+        return usually_filled(nearby.filter(pc.invert(self._has_label(nearby))), self.contract)
