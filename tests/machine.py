@@ -17,6 +17,7 @@ from other_engines import compact, expire_old_snapshots, insert
 from support import Lake
 
 MODES = ["append", "replace", "replace_date", "merge"]
+RELEASABLE = ("held", "undone", "duplicate")
 
 ROW = st.tuples(st.sampled_from([*range(1, 9)] * 3 + ["x"]), st.integers(1, 3), st.sampled_from("abc"))
 ROWS = st.one_of(*[st.lists(ROW, min_size=2, max_size=3, unique_by=lambda row: row[0])] * 3, st.lists(ROW, max_size=5))
@@ -86,13 +87,14 @@ class Deliveries(RuleBasedStateMachine):
         file = self._pick(pick)
         self.land((name, file.day if same_day else file.day % 3 + 1), file.rows, now)
 
-    @precondition(lambda self: any(file.outcome in ("held", "undone") for file in self.model.files))
-    @rule(pick=PICK, swap=st.booleans(), force=st.booleans())
-    def release(self, pick, swap, force):
-        file = self._pick(pick, lambda file: file.outcome in ("held", "undone"))
-        flags = ["--replace"] * swap + ["--force", "--reason", "testing"] * force
+    @precondition(lambda self: any(file.outcome in RELEASABLE for file in self.model.files))
+    @rule(pick=PICK, swap=st.booleans(), both=st.booleans(), force=st.booleans())
+    def release(self, pick, swap, both, force):
+        file = self._pick(pick, lambda file: file.outcome in RELEASABLE)
+        both, force = both and self.mode == "append" and not swap, force or file.outcome == "duplicate"
+        flags = ["--replace"] * swap + ["--keep-both"] * both + ["--force", "--reason", "testing"] * force
         result = self.lake.run("release", "items", self._id(file), *flags)
-        self.model.release(file, swap, force)
+        self.model.release(file, swap, both, force)
         assert result.status == (3 if file.outcome == "held" else 0), result.err
         self.seen[f"release: {file.outcome}"] += 1
 

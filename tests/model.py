@@ -13,6 +13,7 @@ class File:
     displaced_by: "File | None" = None
     ever_loaded: bool = False
     ever_undone: bool = False
+    ever_duplicate: bool = False
     forced: bool = False
     turn: int = 0
 
@@ -54,14 +55,15 @@ class Model:
             earlier = [other for other in self.files if other.path == file.path]
             file.time = max([file.time] + [other.time + 1e-5 for other in earlier])
             file.outcome = "unchanged" if earlier and earlier[-1].rows == file.rows else ""
+        several = self._has_several_senders([file for file in new if not file.outcome])
         for file in sorted(new, key=lambda file: file.rank):
             if not file.outcome:
-                self._judge(file)
+                self._judge(file, several)
                 self.files.append(file)
 
-    def release(self, file, swap, force):
+    def release(self, file, swap, both, force):
         self.turn += 1
-        self._judge(file, released=True, swap=swap, force=force)
+        self._judge(file, self._has_several_senders([file]), released=True, swap=swap, both=both, force=force)
 
     def undo(self, file):
         """Returns whether it is allowed."""
@@ -127,6 +129,12 @@ class Model:
         taken = {row[0] for row in self.others}.union(*(f.ids for f in staying))
         return self.keyed and self.mode in ("append", "replace_date") and bool(file.ids & taken)
 
+    def _has_several_senders(self, arriving):
+        newest = {f.path: f for f in [*(f for f in self.files if f.outcome in ("loaded", "held")), *arriving]}.values()
+        return self.mode in ("append", "merge") and any(
+            f.day == g.day and f.rows != g.rows for f in newest for g in newest
+        )
+
     def _is_faulty(self, file):
         if self.mode == "merge":
             return "x" in file.ids or len(set(file.rows)) > len({row[:2] for row in file.rows})
@@ -151,12 +159,15 @@ class Model:
             )
         return original, intact
 
-    def _judge(self, file, released=False, swap=False, force=False):
+    def _judge(self, file, several, released=False, swap=False, both=False, force=False):
         copies = [f for f in self.files if f.rows == file.rows and f is not file]
         rivals = [f for f in self._slot(file) if f.outcome == "loaded"]
-        displaced = rivals if self.mode != "append" or swap or self.on_change == "replace" else []
+        displaced = rivals if self.mode != "append" or swap or (self.on_change == "replace" and not both) else []
         original, intact = self._original(file, copies)
-        if intact and (not rivals or original in rivals or self.on_change == "append"):
+        repeats = intact and (not rivals or original in rivals or self.on_change == "append")
+        anothers = repeats and several and file.rows and original.path != file.path
+        if repeats and not anothers and not (force and file.ever_duplicate):
+            file.ever_duplicate = True
             return self._settle(file, "duplicate")
 
         beaten = rivals if swap else []
@@ -170,13 +181,15 @@ class Model:
             f for f in copies if f.path != file.path and (f.outcome == "held" or (f.ever_undone and not f.passed))
         ]
         guards = [
-            not swap and self._unasked(file, rivals),
+            anothers,
+            not (swap or both) and self._unasked(file, rivals),
             self.mode == "append" and file.rows and any(f.outcome == "loaded" and f.path != file.path for f in copies),
             not released and (kept_out or (original and not intact)),
             not higher and self._shrinks(file, displaced, others),
         ]
         clashes = not higher and self._clashes(file, [f for f in self.loaded if f not in displaced])
-        if self._is_faulty(file) or clashes or (any(guards) and not force):
+        doubled = self.mode == "append" and not (swap or both) and self._unasked(file, rivals)
+        if self._is_faulty(file) or clashes or doubled or (any(guards) and not force):
             file.outcome = "held"
             return None
 

@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 import yaml
+from pydantic import BaseModel, Field
 
-from lakegate.contract.model import Contract
+from lakegate.contract.model import CATALOG_NAME, Contract
 from lakegate.contract.yaml_file import YamlFile
 from lakegate.errors import SettingError, UsageError
 from lakegate.services.environment import Environment, EnvironmentSettings
@@ -21,6 +22,10 @@ NAME = re.compile(r"\w[\w.-]*")  # what Airflow allows in a DAG id
 MAX_COLUMN_LINES_IN_HEADING = 30
 _COLUMNS = re.compile(r"^columns:[ \t]*(?:#.*)?\n(?:[ \t#].*\n|\n)*", re.MULTILINE)
 _ABOUT_COLUMNS = ("key", "order_by", "partition_by", "mode")
+
+
+class _Target(BaseModel):
+    table: str = Field(pattern=rf"^{CATALOG_NAME}\.{CATALOG_NAME}$")
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,10 @@ class Project:
     def outline(self, feed: str) -> Contract:
         """The contract without the checks that need an engine's libraries."""
         return self._contract_file(feed).read(Contract)
+
+    def table(self, feed: str) -> str:
+        """The table that the contract names, whatever is wrong with its other settings."""
+        return self._contract_file(feed).read(_Target).table
 
     def contract(self, feed: str) -> Contract:
         """The contract, with its rules and patterns known to compile."""

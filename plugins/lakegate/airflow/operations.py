@@ -19,19 +19,20 @@ from lakegate.project import Project
 
 if TYPE_CHECKING:
     from lakegate.pipeline.feed import Feed
+    from lakegate.pipeline.request import Request
 
 # The fields that each action takes. A rebuild that ignored `delivery` would do far more than was meant.
 _FIELDS = {
-    "release": {"delivery", "replace", "force"},
-    "undo": {"delivery"},
+    "release": {"delivery", "replace", "keep_both", "force", "seen"},
+    "undo": {"delivery", "seen"},
     "verify": set(),
-    "rebuild": {"from", "to"},
+    "rebuild": {"from", "to", "reread"},
 }
 
 
 def form(feeds: Sequence[str]) -> dict[str, Param]:
     actions = {
-        "release": "release: check a held or undone delivery again, and load it",
+        "release": "release: check a held, undone or duplicate delivery again, and load it",
         "undo": "undo: take a load back, or dismiss a held file",
         "verify": "verify: compare ledger, table and archive",
         "rebuild": "rebuild: load the archive again under today's contract",
@@ -50,6 +51,13 @@ def form(feeds: Sequence[str]) -> dict[str, Param]:
             title="Replace",
             section=one,
         ),
+        "keep_both": Param(
+            False,
+            "Release only. In append mode, load it beside that version.",
+            type="boolean",
+            title="Keep both",
+            section=one,
+        ),
         "force": Param(
             False,
             "Release only. Override rules and guards, never types or keys.",
@@ -58,7 +66,15 @@ def form(feeds: Sequence[str]) -> dict[str, Param]:
             section=one,
         ),
         "reason": Param(None, "The ledger keeps it. Force needs one.", type=text, title="Reason", section=one),
+        "seen": Param(
+            None,
+            "The lakegate page fills this in. The run is refused if the delivery changed after this ledger version.",
+            type=["null", "integer"],
+            title="As seen at",
+            section=one,
+        ),
         **range_params(section="Rebuild"),
+        "reread": Param(False, "Accept that stored values change.", type="boolean", title="Reread", section="Rebuild"),
     }
 
 
@@ -66,24 +82,28 @@ class OperationOperator(ProjectOperator, ManyStepsOperator):
     """Does what the run's parameters ask, in the name of whoever started it, and raises the table's asset event."""
 
     def work(self, project: Project, context: Context) -> dict[str, int]:
+        from lakegate.pipeline.feed import Feed
         from lakegate.pipeline.publish import notify_due, unannounced_change
+        from lakegate.pipeline.request import Request
 
         asked, by = context["params"], context["dag_run"].triggering_user_name or "Airflow"
         action, fields = asked["action"], _FIELDS[asked["action"]]
         if stray := sorted(name for name in set().union(*_FIELDS.values()) - fields if asked.get(name)):
             raise UsageError(f"{action} does not take `{stray[0]}`. Leave it empty")
-        wanted, reason = (asked.get("delivery") or "").strip(), asked.get("reason") or None
+        wanted = (asked.get("delivery") or "").strip()
+        request = Request(by=by, reason=asked.get("reason") or None, seen=asked.get("seen"))
         if "delivery" in fields and not wanted:
             raise UsageError(f"{action} needs `delivery`: an id, or the file's path")
 
-        feed = open_feed(project, asked["feed"])
+        name, reads_files = asked["feed"], action in ("release", "rebuild")
+        feed = open_feed(project, name, None if reads_files else Feed.open_as_loaded(project, name).contract)
         match action:
             case "release":
-                self._release(feed, wanted, by, reason, context)
+                self._release(feed, wanted, request, context)
             case "undo":
                 from lakegate.pipeline.undo import undo
 
-                log_outcomes(self.log, {d.named: d.outcome for d in undo(feed, wanted, by, reason)})
+                log_outcomes(self.log, {d.named: d.outcome for d in undo(feed, wanted, request)})
             case "verify":
                 self._verify(feed)
             case "rebuild":
@@ -96,19 +116,19 @@ class OperationOperator(ProjectOperator, ManyStepsOperator):
         context["outlet_events"][CHOSEN].add(table_asset(feed.contract.table), change)
         return {feed.name: state.ledger.head.version}
 
-    def _release(self, feed: "Feed", wanted: str, by: str, reason: str | None, context: Context) -> None:
+    def _release(self, feed: "Feed", wanted: str, request: "Request", context: Context) -> None:
         from lakegate.airflow.batches import Place, run_batches
         from lakegate.airflow.run_log import run_name
         from lakegate.pipeline.manifest import Release
         from lakegate.pipeline.publish import notify_due
         from lakegate.pipeline.release import plan_release
 
-        asked = context["params"]
-        request = Release(by=by, reason=reason, replace=asked["replace"], force=asked["force"])
+        options = {name: context["params"][name] for name in ("replace", "keep_both", "force")}
+        release = Release(**dict(request), **options)
         manifest = run_batches(
             feed,
             f"{run_name(context)}/place.json",
-            lambda: Place(step="stage", manifest=plan_release(feed, wanted, request)),
+            lambda: Place(step="stage", manifest=plan_release(feed, wanted, release)),
             partial(self.run_next_step, context=context),
             following=lambda manifest: None,
         )
@@ -130,10 +150,8 @@ class OperationOperator(ProjectOperator, ManyStepsOperator):
     def _rebuild(self, feed: "Feed", by: str, context: Context) -> None:
         from lakegate.pipeline.rebuild import rebuild
 
-        done = rebuild(feed, by, given_range(context))
+        done = rebuild(feed, by, given_range(context), reread=context["params"]["reread"])
         log_reports(self.log, feed.name, done.failed)
         if done.failed:
-            raise UsageError(
-                "nothing was changed, since some loaded files fail today's contract. Mend it, or undo them"
-            )
+            raise UsageError(done.refusal)
         log_outcomes(self.log, {delivery.named: delivery.outcome for delivery in done.deliveries})

@@ -18,14 +18,17 @@ from lakegate.pipeline import verify as verifying
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Release
 from lakegate.pipeline.plan import new_deliveries
+from lakegate.pipeline.request import Request
 from lakegate.project import Project
 from lakegate.table.delivery import Outcome
 
 
-def release(name: str, wanted: str, replace: bool, force: bool, reason: str | None, engine: str, as_json: bool) -> int:
+def release(
+    name: str, wanted: str, replace: bool, keep_both: bool, force: bool, reason: str | None, engine: str, as_json: bool
+) -> int:
+    request = Release(by=_user(), reason=reason, replace=replace, keep_both=keep_both, force=force)
     with progress_bar() as progress:
-        feed = Feed.open(Project.find(), name, progress=progress, engine=engine)
-        delivery = releasing.release(feed, wanted, Release(by=_user(), reason=reason, replace=replace, force=force))
+        delivery = releasing.release(Feed.open(Project.find(), name, progress=progress, engine=engine), wanted, request)
     print_deliveries([delivery], as_json)
     if not as_json:
         print_reports(name, [delivery])
@@ -33,12 +36,13 @@ def release(name: str, wanted: str, replace: bool, force: bool, reason: str | No
 
 
 def undo(name: str, wanted: str, reason: str | None, engine: str, as_json: bool) -> None:
-    print_deliveries(undoing.undo(Feed.open(Project.find(), name, engine=engine), wanted, _user(), reason), as_json)
+    feed = Feed.open_as_loaded(Project.find(), name, engine=engine)
+    print_deliveries(undoing.undo(feed, wanted, Request(by=_user(), reason=reason)), as_json)
 
 
 def verify(name: str, as_json: bool) -> int:
     with progress_bar() as progress:
-        found = verifying.verify(Feed.open(Project.find(), name, progress=progress))
+        found = verifying.verify(Feed.open_as_loaded(Project.find(), name, progress=progress))
     if as_json:
         print(to_json({"feed": name, "ok": not found.problems, **found.model_dump()}))
     else:
@@ -48,15 +52,15 @@ def verify(name: str, as_json: bool) -> int:
     return DATA_WAS_HELD if found.problems else 0
 
 
-def rebuild(name: str, first: date | None, last: date | None, engine: str, as_json: bool) -> int:
+def rebuild(name: str, first: date | None, last: date | None, reread: bool, engine: str, as_json: bool) -> int:
     with progress_bar() as progress:
         feed = Feed.open(Project.find(), name, progress=progress, engine=engine)
-        done = rebuilding.rebuild(feed, _user(), DateRange(first, last))
+        done = rebuilding.rebuild(feed, _user(), DateRange(first, last), reread=reread)
     print_deliveries(done.failed or done.deliveries, as_json)
     if done.failed:
         if not as_json:
             print_reports(name, done.failed)
-        note("Nothing was changed, since these loaded files fail today's contract. Mend the contract, or undo them.")
+        note(done.refusal)
     elif not done.deliveries:
         note("There was no loaded file to load again.")
     return exit_status(done.failed)
@@ -76,7 +80,7 @@ def adopt(name: str, as_json: bool) -> None:
 
 
 def maintain(name: str, keep_days: int, as_json: bool) -> None:
-    done = maintaining.maintain(Feed.open(Project.find(), name), timedelta(days=keep_days))
+    done = maintaining.maintain(Feed.open_as_loaded(Project.find(), name), timedelta(days=keep_days))
     if as_json:
         print(to_json({"feed": name, **done.model_dump()}))
     elif done.left_to_aws:

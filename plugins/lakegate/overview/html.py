@@ -52,6 +52,7 @@ class Operation:
     action: str
     state: str
     asked_at: datetime
+    seen: int | None  # the delivery's `changed_in` as the form showed it
     address: str
     paused: bool
 

@@ -15,6 +15,7 @@ from pathlib import PurePosixPath
 from pydantic import TypeAdapter
 
 from lakegate.landing import Landed, seconds_to_settle
+from lakegate.pipeline.cut_uploads import completed
 from lakegate.pipeline.feed import Feed
 from lakegate.services.storage import CHUNK, FileInfo, Storage
 from lakegate.table.delivery import Arrival, Delivery, Part
@@ -22,8 +23,10 @@ from lakegate.threads import map_ahead
 
 ORIGINALS = "originals"
 RECEIPT = ".receipt.json"  # no original's key has two dots
+LAST_TAKEN = "last-receipt.json"  # in the work area
 
-MAX_CLOCK_LEAD = timedelta(days=1)  # past it, a modification time would outrank every later file
+# With the time that a batch may take, under the age at which `maintain` takes an original for an orphan.
+MAX_REUSE_AGE = timedelta(hours=23)
 
 _ARRIVALS = TypeAdapter(list[Arrival])
 
@@ -62,8 +65,13 @@ def stem_of(original: str) -> str:
     return original.partition(".")[0].rsplit("-", 2)[0]
 
 
-def take(feed: Feed, offered: Offered, stem: str, previous: Delivery | None, advance: Callable[[int], None]) -> Arrival:
-    """Archives a delivery under keys that begin with `stem`. It must stay unchanged during the copy."""
+def take(
+    feed: Feed, offered: Offered, stem: str, previous: Delivery | None, turn: datetime, advance: Callable[[int], None]
+) -> Arrival:
+    """Archives a delivery under keys that begin with `stem`. It must stay unchanged during the copy.
+
+    A modification time that is ahead of the clock would outrank every later file, so such a file ranks at its `turn`.
+    """
     for _ in range(3):
         seen_at, landed = datetime.now(UTC), offered.landed
         parts = [_take_part(feed, offered, file, f"{stem}-{i}", advance) for i, file in enumerate(landed.files, 1)]
@@ -71,7 +79,7 @@ def take(feed: Feed, offered: Offered, stem: str, previous: Delivery | None, adv
         sure = not (offered.storage.shows_unfinished_files or landed.marker or landed.files[1:])
         now = list(landed.files) if sure else [offered.storage.info(file.key) for file in landed.files]
         if tuple(now) == landed.files:
-            return _arrival(feed.contract.table, offered, parts, seen_at, previous)
+            return _arrival(feed, offered, parts, seen_at, previous, turn)
         discard(feed, parts)
         if landed.marker or None in now:
             break
@@ -85,9 +93,27 @@ def discard(feed: Feed, parts: Sequence[Part]) -> None:
         feed.originals.remove(part.original)
 
 
+def taken_before(feed: Feed) -> dict[str, Arrival]:
+    """By path, what the last plan archived not long ago. A batch that keeps failing must not fill the archive."""
+    try:
+        arrivals = read_receipt(feed.work, LAST_TAKEN)
+    except FileNotFoundError:
+        return {}
+    return {arrival.path: arrival for arrival in arrivals if datetime.now(UTC) - arrival.seen_at < MAX_REUSE_AGE}
+
+
+def still_stands_for(feed: Feed, taken: Arrival, offered: Offered, previous: Delivery | None) -> bool:
+    landed = offered.landed
+    now = landed.size, landed.version, landed.business_date, previous.id if previous else None
+    unchanged = (taken.size, taken.version, taken.business_date, taken.follows) == now
+    return unchanged and all(feed.originals.info(part.original) for part in taken.parts)
+
+
 def write_receipt(feed: Feed, batch: str, arrivals: list[Arrival]) -> None:
     """Says what a batch's originals are, so that `adopt` can begin a new ledger if the old one is lost."""
-    feed.originals.write(batch_stem(batch) + RECEIPT, _ARRIVALS.dump_json(arrivals))
+    receipt = _ARRIVALS.dump_json(arrivals)
+    feed.originals.write(batch_stem(batch) + RECEIPT, receipt)
+    feed.work.write(LAST_TAKEN, receipt)
 
 
 def read_receipt(archive: Storage, key: str) -> list[Arrival]:
@@ -128,18 +154,21 @@ def _reading() -> Iterator[None]:
         raise NotTaken(f"cannot be read: {error.strerror}", isinstance(error, FileNotFoundError)) from None
 
 
-def _arrival(table: str, offered: Offered, parts: list[Part], seen_at: datetime, previous: Delivery | None) -> Arrival:
+def _arrival(
+    feed: Feed, offered: Offered, parts: list[Part], seen_at: datetime, previous: Delivery | None, turn: datetime
+) -> Arrival:
     landed = offered.landed
     modified_at = datetime.fromtimestamp(landed.modified, UTC)
-    if modified_at > seen_at + MAX_CLOCK_LEAD:
-        modified_at = seen_at
-    if previous:  # a path's new revision outranks its earlier ones, whatever the sender's clock says
+    marked_at = datetime.fromtimestamp(landed.marker.modified, UTC) if landed.marker else None
+    if modified_at > seen_at:
+        modified_at = turn
+    if previous:  # a path's new revision outranks its earlier ones, and a guard holds one that is older
         modified_at = max(modified_at, previous.modified_at + timedelta(microseconds=1))
     hashes = sorted(part.sha256 for part in parts)
     sha256 = hashlib.sha256(" ".join(hashes).encode()).hexdigest() if parts[1:] else hashes[0]
     follows = previous.id if previous else None
     # Runs that see the same file give it the same id. Sixteen characters fit Iceberg's column bounds whole.
-    identity = f"{table}\n{offered.path}\n{follows}\n{sha256}"
+    identity = f"{feed.contract.table}\n{offered.path}\n{follows}\n{sha256}"
     return Arrival(
         id=hashlib.sha256(identity.encode()).hexdigest()[:16],
         path=offered.path,
@@ -151,4 +180,6 @@ def _arrival(table: str, offered: Offered, parts: list[Part], seen_at: datetime,
         sha256=sha256,
         parts=parts,
         follows=follows,
+        marked_at=marked_at,
+        completes=completed(feed.originals, previous, parts, marked_at) if previous else [],
     )

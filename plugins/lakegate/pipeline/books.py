@@ -62,6 +62,12 @@ class Books:
         self.changed[delivery.id] = delivery
         self.show(delivery)
 
+    def restore(self, delivery: Delivery) -> None:
+        """Takes back a change to an entry, given the entry as it was."""
+        self.put(delivery)
+        if self.before.get(delivery.id) == delivery:
+            del self.changed[delivery.id]
+
     def get(self, id_: str) -> Delivery | None:
         return self.changed.get(id_) or self.before.get(id_)
 

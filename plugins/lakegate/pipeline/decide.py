@@ -1,18 +1,23 @@
 """What each arrival does, given the ledger. Pure: no file, table or clock is touched here."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
-from lakegate.findings import Findings, Problem
+from lakegate.contract.model import Contract
+from lakegate.findings import Findings
 from lakegate.pipeline import guards
 from lakegate.pipeline.books import Books, Moment
+from lakegate.pipeline.copies import is_intact, original_of
+from lakegate.pipeline.guards import Objection
 from lakegate.pipeline.manifest import Manifest
 from lakegate.quality.history import judge_by_history, runs_needed
 from lakegate.table.delivery import Arrival, Delivery, Outcome
 
 KEPT_OUT = (Outcome.HELD, Outcome.UNDONE)
+RELEASABLE = (*KEPT_OUT, Outcome.DUPLICATE)
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,10 @@ class Overlaps:
 
     # Sets of deliveries that have a key in common. Any name that is not in the batch stands for rows in the table.
     shared_keys: Sequence[set[str]] = ()
-    # In `merge`, for a copy of loaded bytes: who has a row for one of its keys, and whether with a higher `order_by`.
+    # In `merge`, for an arrival in doubt: who has a row for one of its keys, and whether with a higher `order_by`.
     contenders: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
+    # Without a key: how many of an arrival's rows the table had when it was adopted.
+    adopted_rows: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Facts:
     moment: Moment
     max_days_ahead: int
     table_rows: int = 0
+    several_senders: bool = False
     overlaps: Overlaps = Overlaps()
 
 
@@ -70,12 +78,20 @@ def overruled(findings: Findings) -> Findings:
     return findings.model_copy(update={"problems": faults, "warnings": findings.warnings + yielding})
 
 
+def ranks_by_time_alone(contract: Contract) -> bool:
+    """Whether nothing but their modification times says which of two paths' rows win."""
+    return contract.mode in ("replace", "merge") and not (contract.source.pattern.dated or contract.order_by)
+
+
 class _Judge:
     def __init__(self, manifest: Manifest, facts: Facts) -> None:
         self.manifest, self.contract, self.release = manifest, manifest.contract, manifest.release
         self.facts, self.moment = facts, facts.moment
         self.force = bool(self.release and self.release.force)
         self.swap = bool(self.release and self.release.replace)
+        self.keep_both = bool(self.release and self.release.keep_both)
+        given = {guards.FORCE: self.force, guards.REPLACE: self.swap, guards.KEEP_BOTH: self.keep_both}
+        self.options = [option for option in given if given[option]]
         self.recorded = {delivery.id: delivery for delivery in facts.known}
         # The quarantine task may have recorded this batch's held files already. Each counts from its own turn on.
         earlier = (d for d in facts.known if not (d.batch == manifest.batch and d.outcome == Outcome.HELD))
@@ -92,13 +108,15 @@ class _Judge:
     def decide(self) -> Decision:
         for arrival in [*self.manifest.repeats, *self.manifest.arrivals]:
             if self._is_due(arrival):
-                self._judge(arrival)
+                self._judge_in_place_of_its_start(arrival)
         return self.decision
 
     def _is_due(self, arrival: Arrival) -> bool:
         recorded = self.recorded.get(arrival.id)
         if self.release:
-            return bool(recorded and recorded.outcome in KEPT_OUT and recorded.batch != self.manifest.batch)
+            if not recorded or recorded.batch == self.manifest.batch or self.release.was_met(recorded, "release"):
+                return False
+            return recorded.outcome in RELEASABLE
         if recorded:
             self.books.show(self.books.get(arrival.id) or recorded)
         newest = next(reversed(self.books.of_path(arrival.path)), None)
@@ -110,35 +128,51 @@ class _Judge:
         # Else another run has dealt with it, or with a later revision.
         return not recorded and arrival.id in self.manifest.findings
 
-    def _judge(self, arrival: Arrival) -> None:
+    def _judge_in_place_of_its_start(self, arrival: Arrival) -> None:
+        """A revision that completes a cut one is judged as if that had never come. If it is held, the cut one stays."""
+        cut = [d for d in self.books.of_path(arrival.path) if d.id in arrival.completes and d.passed]
+        for start in cut:
+            reason = f"it was only the start of {arrival.named}"
+            self.books.put(start.after(self.moment.event(Outcome.SUPERSEDED, "other", reason)))
+        outranked = [d for d in self.books.slot_mates(arrival) if d.displaced_by in arrival.completes] if cut else []
+        self._judge(arrival, must_enter=bool(outranked))
+
+        if not (self.books.changed[arrival.id].passed or self.books.changed[arrival.id].outcome == Outcome.DUPLICATE):
+            for start in cut:
+                self.books.restore(start)
+            return
+        for delivery in outranked:
+            self.books.put(delivery.model_copy(update={"displaced_by": arrival.id}))
+
+    def _judge(self, arrival: Arrival, must_enter: bool) -> None:
+        """With `must_enter` it is no duplicate, since other deliveries have made way for it."""
         findings = self._findings(arrival)
         newest = next(reversed(self.books.of_path(arrival.path)), None)
         if not self.release and newest and newest.id != arrival.follows and newest.seen_at > arrival.seen_at:
             reason = f"the file was replaced by {newest.id} before these bytes were decided"
             return self._enter(arrival, Outcome.SUPERSEDED, findings, reason, revision=newest.revision)
 
-        rivals, original = self.books.rivals(arrival), self._original(arrival)
-        keeps_both = self.contract.mode == "append" and not self.swap and self.contract.on_change != "replace"
-        displaced = [] if keeps_both else rivals
-        if original and self._is_intact(original, arrival) and not self._is_a_change(original, rivals):
+        rivals, original = self.books.rivals(arrival), None if must_enter else original_of(arrival, self.books)
+        if original and self._is_a_duplicate(arrival, original, rivals):
             reason = f"the same bytes were loaded as {original.named}"
             return self._enter(arrival, Outcome.DUPLICATE, Findings(rows=original.findings.rows), reason)
 
-        contenders = filter(None, map(self.books.get, self.facts.overlaps.contenders.get(arrival.id, ())))
-        beaten = [*rivals, *contenders] if self.swap else list(contenders) if self.release else []
-        if beaten:  # a swap or a revert must last, whichever file came first
-            after_rivals = max(rival.modified_at for rival in beaten) + timedelta(microseconds=1)
-            arrival = arrival.model_copy(update={"modified_at": max(arrival.modified_at, after_rivals)})
+        arrival = self._ranked_as_asked(arrival, rivals)
+        displaced = [] if self._keeps_both else rivals
         higher = next((r for r in displaced if r.rank > arrival.rank and not self._swaps_in_append), None)
         objections = self._objections(arrival, findings, original, rivals, None if higher else displaced)
-        findings = findings.plus([Problem(message=message) for message in objections])
+        standing = [objection for objection in objections if objection.stands(self.options)]
+        findings = findings.plus(list(guards.misdated(arrival, self.contract)))
 
         # Where the file changed or is a copy, every key clashes and it tells nothing.
-        explained = bool(objections and (rivals or self.books.copies(arrival)))
+        explained = bool(standing and (rivals or self.books.copies(arrival)))
         owners = set() if higher or explained else self._key_owners(arrival, displaced)
         if owners:
             self.decision.clashing[arrival.id] = owners
-        if findings.problems or owners:
+        if findings.problems or standing or owners:
+            # Those that this release lifted are listed too, since the next must lift them again.
+            needs_force = any(problem.yields_to_force for problem in self._judged_by_history(arrival).problems)
+            findings = findings.plus(guards.as_problems(objections, needs_force))
             return self._enter(self.recorded.get(arrival.id, arrival), Outcome.HELD, findings)
         if higher:
             reason = f"{higher.named} ranks higher"
@@ -149,40 +183,53 @@ class _Judge:
         return self._enter(arrival, Outcome.LOADED, findings)
 
     @property
+    def _keeps_both(self) -> bool:
+        replaces = self.swap or (self.contract.on_change == "replace" and not self.keep_both)
+        return self.contract.mode == "append" and not replaces
+
+    @property
     def _swaps_in_append(self) -> bool:
         return self.swap and self.contract.mode == "append"
 
     def _findings(self, arrival: Arrival) -> Findings:
-        findings = self.manifest.findings[arrival.id]
-        if self.runs_needed:
-            history = [delivery.findings for delivery in self.books.history(arrival, self.runs_needed)]
-            findings = judge_by_history(self.contract, findings, history)
+        findings = self._judged_by_history(arrival)
         return overruled(findings) if self.force else findings
 
-    def _original(self, arrival: Arrival) -> Delivery | None:
-        """The delivery that brought these bytes for the same date and passed, if this is a copy of it."""
-        copies = [c for c in self.books.copies(arrival) if c.passed and c.business_date == arrival.business_date]
-        loaded_here = [d for d in self.books.of_path(arrival.path) if d.outcome == Outcome.LOADED]
-        # A path that goes A, B, A has a third revision like any other.
-        if any(copy.path == arrival.path and copy not in loaded_here[-1:] for copy in copies):
-            copies = [
-                c for c in copies if c.outcome == Outcome.LOADED and (c.path != arrival.path or c in loaded_here[-1:])
-            ]
-        return max(copies, key=lambda copy: (copy.outcome == Outcome.LOADED, copy.rank), default=None)
+    def _judged_by_history(self, arrival: Arrival) -> Findings:
+        findings = self.manifest.findings[arrival.id]
+        if not self.runs_needed:
+            return findings
+        history = [delivery.findings for delivery in self.books.history(arrival, self.runs_needed)]
+        return judge_by_history(self.contract, findings, history)
+
+    def _is_a_duplicate(self, arrival: Arrival, original: Delivery, rivals: Sequence[Delivery]) -> bool:
+        # --force for a failed rule must not double a file that its user has never seen called a duplicate.
+        wanted = self.force and self.recorded[arrival.id].was(Outcome.DUPLICATE)
+        return self._repeats(arrival, original, rivals) and not (wanted or self._may_be_anothers(arrival, original))
+
+    def _repeats(self, arrival: Arrival, original: Delivery, rivals: Sequence[Delivery]) -> bool:
+        """A loaded path that now has another path's bytes has changed all the same."""
+        changed = rivals and self.contract.on_change != "append" and original.id not in {rival.id for rival in rivals}
+        return self._is_intact(original, arrival) and not changed
 
     def _is_intact(self, original: Delivery, copy: Arrival) -> bool:
-        """Whether no later delivery has displaced or overwritten the original's rows."""
-        for id_, newer in self.facts.overlaps.contenders.get(copy.id, {}).items():
-            other = self.books.get(id_)
-            counts = other and other.outcome == Outcome.LOADED and other.sha256 != original.sha256
-            if other and counts and (other.rank > original.rank or (newer and other.decided_in > original.decided_in)):
-                return False
-        return original.outcome == Outcome.LOADED
+        return is_intact(original, self.facts.overlaps.contenders.get(copy.id, {}), self.books)
 
-    def _is_a_change(self, original: Delivery, rivals: Sequence[Delivery]) -> bool:
-        """A loaded path that now has another path's bytes has changed all the same."""
-        appends = self.contract.on_change == "append"
-        return bool(rivals) and not appends and original.id not in {rival.id for rival in rivals}
+    def _may_be_anothers(self, arrival: Arrival, original: Delivery) -> bool:
+        return self.facts.several_senders and original.path != arrival.path and original.findings.rows > 0
+
+    def _contenders(self, arrival: Arrival) -> list[Delivery]:
+        return list(filter(None, map(self.books.get, self.facts.overlaps.contenders.get(arrival.id, ()))))
+
+    def _ranked_as_asked(self, arrival: Arrival, rivals: Sequence[Delivery]) -> Arrival:
+        """A swap or a revert must last, whichever file came first."""
+        beaten = list(rivals) if self.swap else []
+        if self.release:
+            reverts = any(copy.passed for copy in self.books.copies(arrival))
+            contenders = self._contenders(arrival)
+            beaten += [c for c in contenders if reverts or guards.disagrees_with_names(arrival, c, self.contract)]
+        times = [rival.modified_at + timedelta(microseconds=1) for rival in beaten]
+        return arrival.model_copy(update={"modified_at": max(arrival.modified_at, *times)}) if times else arrival
 
     def _objections(
         self,
@@ -191,38 +238,49 @@ class _Judge:
         original: Delivery | None,
         rivals: Sequence[Delivery],
         displaced: Sequence[Delivery] | None,
-    ) -> list[str]:
-        contract, copies, filled = self.contract, self.books.copies(arrival), self.filled
-        objections = list(guards.misdated(arrival, contract))
-        if self.force:
-            return objections
-        objections += guards.too_early(arrival, contract, self.moment.now, self.facts.max_days_ahead)
-        objections += guards.repeated_parts(arrival, filled)
-        if not self.swap:
-            objections += guards.needs_permission(arrival, rivals, contract)
-        if contract.mode == "append":
-            # The one exception is asked for: a path that repeats an earlier revision under `on_change: append`.
-            parts = [part for part in arrival.parts if findings.rows and (part.path in filled or not arrival.parts[1:])]
-            holders = (holder for part in parts for holder in self.books.loaded_with(part))
-            exempt = {
-                d.id
-                for d in rivals
-                if d in (displaced or ())
-                or (d.path, d.sha256, d.business_date) == (arrival.path, arrival.sha256, arrival.business_date)
-            }
-            objections += guards.doubles([holder for holder in holders if holder.id not in exempt])
-        if self.manifest.named:
-            objections += guards.lacks_parts(arrival, displaced or ())
+    ) -> list[Objection]:
+        """All of them, whatever the options lift. `displaced` is None for an arrival that a rival outranks."""
+        contract, copies = self.contract, self.books.copies(arrival)
+        objections = list(guards.too_early(arrival, contract, self.moment.now, self.facts.max_days_ahead))
+        objections += guards.repeated_parts(arrival, self.filled)
+        objections += guards.needs_permission(arrival, rivals, contract)
+        objections += self._out_of_order(arrival, rivals)
+        objections += guards.was_there_before(findings.rows, self.facts.overlaps.adopted_rows.get(arrival.id, 0))
         if not self.release:  # whoever releases a copy has looked at it
             if original and not self._is_intact(original, arrival):
                 objections.append(guards.may_revert(original))
             objections += guards.copies_kept_out(arrival, copies)
+        if guards.asks_for_a_swap(o for o in objections if o.stands(self.options)):
+            displaced = rivals  # so that the advice covers what the swap would meet
+
+        if original and self._repeats(arrival, original, rivals) and self._may_be_anothers(arrival, original):
+            objections.append(guards.may_be_another_senders(original))
+        elif contract.mode == "append" and findings.rows:
+            objections += guards.doubles(self._holders(arrival, rivals, displaced or ()))
+        if self.manifest.named:
+            objections += guards.lacks_parts(arrival, displaced or ())
         if displaced is not None and findings.typed:
             # The first delivery to replace a table displaces what others wrote.
             others = self.facts.table_rows if contract.mode == "replace" and not displaced else 0
             if displaced or others:
                 objections += guards.shrinks(findings.rows, others + sum(d.findings.rows for d in displaced))
         return objections
+
+    def _out_of_order(self, arrival: Arrival, rivals: Sequence[Delivery]) -> Iterator[Objection]:
+        revisions = [d for d in self.books.of_path(arrival.path) if d.outcome == Outcome.LOADED]
+        # Under `on_change: append` an old revision displaces nothing, but one that is loaded would be doubled.
+        if self.contract.on_change != "append" or any(d.sha256 == arrival.sha256 for d in revisions):
+            yield from guards.goes_back_in_time(arrival, revisions)
+        if ranks_by_time_alone(self.contract):
+            contenders = [d for d in self._contenders(arrival) if d.outcome == Outcome.LOADED]
+            yield from guards.named_out_of_order(arrival, [*rivals, *contenders], self.contract)
+
+    def _holders(self, arrival: Arrival, rivals: Sequence[Delivery], displaced: Sequence[Delivery]) -> list[Delivery]:
+        """The deliveries that would stay loaded, and have the bytes of a part with rows."""
+        parts = [part for part in arrival.parts if part.path in self.filled or not arrival.parts[1:]]
+        # The one exception is asked for: a path that repeats an earlier revision under `on_change: append`.
+        exempt = {d.id for d in rivals if d in displaced or (d.path == arrival.path and d.is_repeated_by(arrival))}
+        return [holder for part in parts for holder in self.books.loaded_with(part) if holder.id not in exempt]
 
     def _key_owners(self, arrival: Arrival, displaced: Sequence[Delivery]) -> set[str]:
         def owns(id_: str) -> bool:
@@ -233,21 +291,20 @@ class _Judge:
         return set(filter(owns, others))
 
     def _enter(
-        self, arrival: Arrival, outcome: Outcome, findings: Findings, reason: str | None = None, **more: object
+        self, arrival: Arrival, outcome: Outcome, findings: Findings, reason: str | None = None, **more: Any
     ) -> None:
         revisions = self.books.of_path(arrival.path)
-        fields = {"batch": self.manifest.batch, "contract_version": self.contract.version, "findings": findings}
+        fields: dict[str, Any] = {"batch": self.manifest.batch, "contract_version": self.contract.version}
         if self.release:
             reason = "; ".join(filter(None, [self.release.reason, reason])) or None
             fields |= {"modified_at": arrival.modified_at, "typed": [], "merged": None}
             fields |= {"forced": self.force and outcome != Outcome.HELD, "displaced_by": None, **more}
             event = self.moment.event(outcome, "release", reason)
-            recorded = self.recorded[arrival.id]
-            delivery = recorded.model_copy(update={**fields, "history": [*recorded.history, event]})
+            delivery = self.recorded[arrival.id].checked_again(event, findings, **fields)
         else:
             fields |= {"revision": revisions[-1].revision + 1 if revisions else 1, **more}
             history = [self.moment.event(outcome, "arrival", reason)]
-            delivery = Delivery.model_validate({**dict(arrival), **fields, "history": history})
+            delivery = Delivery.model_validate({**dict(arrival), **fields, "findings": findings, "history": history})
         self.books.put(delivery)
         self.decision.judged.append(delivery.id)
 

@@ -14,8 +14,9 @@ from lakegate.errors import UsageError
 from lakegate.project import Project
 from lakegate.services.environment import Environment
 from lakegate.services.storage import Folder, Storage
+from lakegate.table.commit import find_table
 from lakegate.table.shape import Shape
-from lakegate.table.state import CannotFollow, TableState, read_state
+from lakegate.table.state import CannotFollow, TableState, last_contract, read_ledger, read_state
 
 # Starts a stretch of work, given its name and size in bytes, and returns the function that reports bytes done.
 Progress = Callable[[str, int], Callable[[int], None]]
@@ -61,6 +62,21 @@ class Feed:
         """The feed, ready to be loaded. A run in progress passes the contract that it began with."""
         contract = contract or project.contract(name)
         return replace(cls.at(project.environment, name, contract, engine), progress=progress, project=project)
+
+    @classmethod
+    def open_as_loaded(
+        cls, project: Project, name: str, progress: Progress = no_progress, engine: str = "duckdb"
+    ) -> Self:
+        """The feed, for work on what is loaded already, which no mistake in today's contract should stop."""
+        try:
+            contract = project.outline(name)
+        except UsageError:
+            environment, table = project.environment, project.table(name)
+            stored = last_contract(read_ledger(find_table(environment.catalog(), table), environment.archive / table))
+            if stored is None:
+                raise
+            contract = stored
+        return cls.open(project, name, contract, progress, engine)
 
     @classmethod
     def inspect(

@@ -1,85 +1,158 @@
-"""Reasons to hold a delivery that are not faults in its rows. Each says what lets it in. Pure."""
+"""Reasons to hold a delivery that are not faults in its rows, and the options of `release` that lift them. Pure."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from lakegate.contract.model import Contract
+from lakegate.findings import Problem
+from lakegate.pipeline.name_dates import is_named_earlier
 from lakegate.table.delivery import Arrival, Delivery, Outcome
 
-_FORCE = "If that is right, release it with --force"
+REPLACE, KEEP_BOTH, FORCE = "--replace", "--keep-both", "--force"
 
 
-def misdated(arrival: Arrival, contract: Contract) -> Iterator[str]:
-    # A named file that is only being checked need not have a date.
-    if (
-        arrival.business_date is None
-        and contract.source.pattern.dated
-        and contract.source.pattern.matches(arrival.path)
-    ):
-        yield "the date in the file's path does not exist"
+@dataclass(frozen=True)
+class Objection:
+    reason: str
+    lifted_by: tuple[str, ...] = (FORCE,)  # any one of these options, the fittest first; with none, a plain release
+
+    def stands(self, options: Collection[str]) -> bool:
+        return not any(option in options for option in self.lifted_by)
 
 
-def too_early(arrival: Arrival, contract: Contract, now: datetime, max_days_ahead: int) -> Iterator[str]:
+def as_problems(objections: Sequence[Objection], needs_force: bool = False) -> list[Problem]:
+    """The last one names all the options that a release needs, so that nobody is led through them one at a time."""
+    if not objections:
+        return []
+    needed = [REPLACE] if asks_for_a_swap(objections) else []
+    if needs_force or any(objection.lifted_by and objection.stands(needed) for objection in objections):
+        needed.append(f"{FORCE} --reason TEXT")
+    advice = "To swap them" if REPLACE in needed else "If it should load all the same"
+    advice += f", release it with {' '.join(needed)}" if needed else ", release it"
+    if any(FORCE not in objection.lifted_by and KEEP_BOTH in objection.lifted_by for objection in objections):
+        advice += f". To keep both versions, give {KEEP_BOTH} in place of {REPLACE}"
+    *first, last = (objection.reason for objection in objections)
+    return [Problem(message=message) for message in (*first, f"{last}. {advice}")]
+
+
+def asks_for_a_swap(objections: Iterable[Objection]) -> bool:
+    return any(objection.lifted_by[:1] == (REPLACE,) for objection in objections)
+
+
+def misdated(arrival: Arrival, contract: Contract) -> Iterator[Problem]:
+    """No option lifts this one. A named file that is only being checked need not have a date."""
+    pattern = contract.source.pattern
+    if arrival.business_date is None and pattern.dated and pattern.matches(arrival.path):
+        yield Problem(message="the date in the file's path does not exist")
+
+
+def too_early(arrival: Arrival, contract: Contract, now: datetime, max_days_ahead: int) -> Iterator[Objection]:
     day, today = arrival.business_date, now.astimezone(ZoneInfo(contract.timezone)).date()
     if day and day - today > timedelta(days=max_days_ahead):
-        yield f"the business date {day} is more than {max_days_ahead} days ahead: check the file's name. {_FORCE}"
+        yield Objection(f"the business date {day} is more than {max_days_ahead} days ahead: check the file's name")
 
 
-def repeated_parts(arrival: Arrival, filled: Collection[str]) -> Iterator[str]:
+def repeated_parts(arrival: Arrival, filled: Collection[str]) -> Iterator[Objection]:
     """`filled` names the parts that have rows. Those with only a header may well be alike."""
     counts = Counter(part.sha256 for part in arrival.parts)
     if alike := [part.path for part in arrival.parts if counts[part.sha256] > 1 and part.path in filled]:
-        yield f"these parts have the same bytes, so their rows would be doubled: {', '.join(alike[:10])}. {_FORCE}"
+        yield Objection(f"these parts have the same bytes, so their rows would be doubled: {', '.join(alike[:10])}")
 
 
-def needs_permission(arrival: Arrival, rivals: Sequence[Delivery], contract: Contract) -> Iterator[str]:
+def needs_permission(arrival: Arrival, rivals: Sequence[Delivery], contract: Contract) -> Iterator[Objection]:
     """What `on_change: hold` stops."""
     if contract.on_change != "hold" or not rivals:
         return
     rival = rivals[-1]
     if contract.mode == "append":
-        yield (
-            f"the file changed after it was loaded as {rival.id}: appending it would keep both versions. "
-            "To swap them, release it with --replace"
-        )
+        yield Objection(f"the file changed after it was loaded as {rival.id}", (REPLACE, KEEP_BOTH))
     elif arrival.business_date and arrival.business_date == rival.business_date and arrival.path != rival.path:
-        yield (
-            f"{arrival.business_date} was already loaded from {rival.named}, so this may be a correction or a second "
-            "part. To swap them, release it with --replace"
+        loaded = f"{arrival.business_date} was already loaded from {rival.named}"
+        yield Objection(f"{loaded}, so this may be a correction or a second part", (REPLACE, FORCE))
+
+
+def goes_back_in_time(arrival: Arrival, loaded: Iterable[Delivery]) -> Iterator[Objection]:
+    """A path's new revision outranks its earlier ones, so a restored backup would take the table back."""
+    revisions = [d for d in loaded if (d.path, d.business_date) == (arrival.path, arrival.business_date)]
+    current = max(revisions, key=lambda delivery: delivery.rank, default=None)
+    if current and current.rank < arrival.rank and arrival.sent_at < current.sent_at:
+        yield Objection(
+            f"it was modified at {_clock(arrival.sent_at)}, so it is older than the revision loaded as {current.id}, "
+            f"of {_clock(current.sent_at)}. It may be a restored backup",
+            (FORCE, REPLACE, KEEP_BOTH),
         )
 
 
-def shrinks(rows: int, displaced_rows: int) -> Iterator[str]:
+def named_out_of_order(arrival: Arrival, rivals: Iterable[Delivery], contract: Contract) -> Iterator[Objection]:
+    """Without {date}, files rank by their modification times, which a copy does not keep."""
+    for rival in rivals:
+        if disagrees_with_names(arrival, rival, contract):
+            earlier = arrival.rank > rival.rank
+            yield Objection(
+                f"its name has {'an earlier' if earlier else 'a later'} date than {rival.named}, but it was modified "
+                f"{'later' if earlier else 'earlier'}, and files rank by that. For the names to decide, put the date "
+                "in source.path, as in {date:%Y%m%d}, and rebuild",
+                (FORCE, REPLACE) if earlier else (REPLACE, FORCE),
+            )
+            return
+
+
+def disagrees_with_names(one: Arrival, other: Arrival, contract: Contract) -> bool:
+    lower, higher = sorted((one, other), key=lambda arrival: arrival.rank)
+    return not contract.source.pattern.dated and is_named_earlier(higher.path, lower.path)
+
+
+def shrinks(rows: int, displaced_rows: int) -> Iterator[Objection]:
     if rows == 0:
-        yield f"it has no rows, and would replace {displaced_rows:,}. {_FORCE}"
+        yield Objection(f"it has no rows, and would replace {displaced_rows:,}")
     elif 2 * rows < displaced_rows:
-        yield f"it has {rows:,} rows, under half of the {displaced_rows:,} that it would replace. {_FORCE}"
+        yield Objection(f"it has {rows:,} rows, under half of the {displaced_rows:,} that it would replace")
 
 
-def doubles(holders: Sequence[Delivery]) -> Iterator[str]:
+def doubles(holders: Sequence[Delivery]) -> Iterator[Objection]:
     """`holders` are loaded deliveries that have the same bytes as a part with rows."""
     if holders:
-        yield f"the same bytes were loaded as {holders[0].named}: loading them would double its rows. {_FORCE}"
+        yield Objection(f"the same bytes were loaded as {holders[0].named}: loading them would double its rows")
 
 
-def lacks_parts(arrival: Arrival, displaced: Sequence[Delivery]) -> Iterator[str]:
+def lacks_parts(arrival: Arrival, displaced: Sequence[Delivery]) -> Iterator[Objection]:
     """For named files, where no marker says that they are all."""
     if fuller := next((other for other in displaced if len(other.parts) > len(arrival.parts)), None):
-        yield f"it has fewer files, and would replace all {len(fuller.parts)} parts of {fuller.named}. {_FORCE}"
+        yield Objection(f"it has fewer files, and would replace all {len(fuller.parts)} parts of {fuller.named}")
 
 
-def may_revert(original: Delivery) -> str:
-    return (
-        f"the same bytes came as {original.named}, whose rows a later delivery has replaced. This may be a revert or a "
-        "stale copy. If it is a revert, release it with --replace"
+def may_be_another_senders(original: Delivery) -> Objection:
+    return Objection(
+        f"the same bytes were loaded as {original.named}. This feed gets several files for one date, so this may be "
+        "another sender's. If it is only a copy, dismiss it with undo"
     )
 
 
-def copies_kept_out(arrival: Arrival, copies: Sequence[Delivery]) -> Iterator[str]:
+def may_revert(original: Delivery) -> Objection:
+    return Objection(
+        f"the same bytes came as {original.named}, whose rows a later delivery has replaced. This may be a revert or a "
+        "stale copy",
+        (REPLACE,),
+    )
+
+
+def was_there_before(rows: int, found: int) -> Iterator[Objection]:
+    """`found` of the rows equal rows that the table had when it was adopted."""
+    if 2 * found > rows:
+        yield Objection(f"{found:,} of its {rows:,} rows were in the table before it was adopted, and would be doubled")
+
+
+def copies_kept_out(arrival: Arrival, copies: Sequence[Delivery]) -> Iterator[Objection]:
     for copy in copies:
         undone = copy.was(Outcome.UNDONE) and not copy.passed
         if copy.path != arrival.path and (undone or copy.outcome == Outcome.HELD):
-            yield f"a copy of {copy.named}, which {'is held' if copy.outcome == Outcome.HELD else 'was undone'}"
+            state = "is held" if copy.outcome == Outcome.HELD else "was undone"
+            yield Objection(f"a copy of {copy.named}, which {state}", ())
             return
+
+
+def _clock(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

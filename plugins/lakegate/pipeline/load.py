@@ -12,6 +12,7 @@ from lakegate.pipeline.manifest import Manifest
 from lakegate.pipeline.merge import merge_in
 from lakegate.pipeline.route import route
 from lakegate.pipeline.staged_rows import StagedRows
+from lakegate.pipeline.undo import take_out
 from lakegate.table.commit import create_table, until_settled
 from lakegate.table.delivery import Delivery, Outcome
 from lakegate.table.edit import Edit
@@ -29,7 +30,7 @@ def load(feed: Feed, manifest: Manifest) -> None:
     def attempt() -> None:
         state, decision = _decide(feed, manifest)
         books = decision.books
-        if not (staged and decision.passed):
+        if not (staged and (decision.passed or books.leaving)):
             return _record(feed, state, list(books.changed.values()))
         for id_, typed in staged.archive(state.shape, decision.passed).items():
             books.put(books.changed[id_].model_copy(update={"typed": typed}))
@@ -91,6 +92,8 @@ def _change_rows(feed: Feed, state: TableState, books: Books, staged: StagedRows
     with feed.engine() as engine:
         edit, as_staged = Edit(engine, state, shape, staged.folder), True
         if mode == "merge":
+            if leaving:
+                take_out(edit, Terms.of(feed.contract), leaving)
             files = stored_files(staged.folder, (file.key for file in staged.files(shape, ids)))
             engine.add_files("incoming", files, shape.whole_layout.schema)
             counts, as_staged = merge_in(edit, Terms.of(feed.contract), entering, distinct=staged.staged.keys_distinct)

@@ -6,6 +6,7 @@ from datetime import datetime
 from lakegate.contract.model import Contract
 from lakegate.engines.parquet import ParquetFile
 from lakegate.findings import Findings, Record
+from lakegate.pipeline.request import Request
 from lakegate.table.delivery import Arrival
 
 
@@ -17,12 +18,11 @@ class Staged(Record):
     filled: list[str] = []  # the parts that have rows, if some delivery has several
 
 
-class Release(Record):
-    """A person's request to judge a held or undone delivery again."""
+class Release(Request):
+    """To judge a delivery that was kept out again."""
 
-    by: str
-    reason: str | None = None
     replace: bool = False
+    keep_both: bool = False
     force: bool = False
 
 

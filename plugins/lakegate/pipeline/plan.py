@@ -6,13 +6,22 @@ import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from lakegate.contract.paths import with_date
 from lakegate.errors import UsageError
-from lakegate.landing import ANY_DATE, DateRange, Landed, landed_deliveries, seconds_to_settle
-from lakegate.pipeline.archive import NotTaken, Offered, batch_stem, discard, take, write_receipt
+from lakegate.landing import ANY_DATE, DateRange, Landed, Others, landed_deliveries, seconds_to_settle
+from lakegate.pipeline.archive import (
+    NotTaken,
+    Offered,
+    batch_stem,
+    discard,
+    still_stands_for,
+    take,
+    taken_before,
+    write_receipt,
+)
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest, new_batch
 from lakegate.services.storage import FileInfo, Folder
@@ -27,10 +36,10 @@ MAX_BATCH_DELIVERIES = 2_000
 MAX_BATCH_BYTES = 20 << 30
 
 
-def plan(feed: Feed, dates: DateRange = ANY_DATE) -> Manifest:
+def plan(feed: Feed, dates: DateRange = ANY_DATE, others: Others | None = None) -> Manifest:
     """Plans the next batch of what is new in the landing area. `left` says whether more is waiting."""
     started_at, state = datetime.now(UTC), feed.read()
-    new = new_deliveries(feed, state, dates)
+    new = new_deliveries(feed, state, dates, others)
     ready = sorted((offered for offered in new if offered.landed.complete), key=_rank)
     batch, size = [], 0
     for offered in ready[:MAX_BATCH_DELIVERIES]:
@@ -43,12 +52,14 @@ def plan(feed: Feed, dates: DateRange = ANY_DATE) -> Manifest:
     return manifest.model_copy(update={"waiting": waiting, "left": len(ready) - len(batch)})
 
 
-def new_deliveries(feed: Feed, state: TableState, dates: DateRange = ANY_DATE) -> list[Offered]:
+def new_deliveries(
+    feed: Feed, state: TableState, dates: DateRange = ANY_DATE, others: Others | None = None
+) -> list[Offered]:
     """What has landed and is not in the ledger with the same size and version. No file is read."""
     source, landing = feed.contract.source, feed.environment.landing
     dates.check(source.pattern)
     known = state.ledger.versions()
-    offers = (Offered(landing, landed) for landed in landed_deliveries(landing, source, dates))
+    offers = (Offered(landing, landed) for landed in landed_deliveries(landing, source, dates, others))
     new = [offered for offered in offers if known.get(offered.path) != (offered.landed.size, offered.landed.version)]
     newest = state.ledger.newest(offered.path for offered in new) if source.done else {}
     return [offered for offered in new if not _is_being_tidied(offered, newest.get(offered.path))]
@@ -60,7 +71,7 @@ def _is_being_tidied(offered: Offered, previous: Delivery | None) -> bool:
         return False
     paths = {offered.path_of(file.key) for file in offered.landed.files}
     fewer = paths < {part.path for part in previous.parts} or not offered.landed.marker
-    return fewer and offered.landed.modified <= previous.modified_at.timestamp() + 1e-6
+    return fewer and offered.landed.modified <= max(previous.modified_at, previous.stamped_at).timestamp() + 1e-6
 
 
 def _rank(offered: Offered) -> tuple[date, float, str]:
@@ -109,12 +120,17 @@ def plan_offered(
     feed.shape(state)  # a contract that the table cannot follow is refused before anything is copied
     newest = state.ledger.newest(offered.path for offered in offers)
     advance = feed.progress("Archiving", sum(offered.landed.size for offered in offers))
-    unread = []
+    before, now, unread = taken_before(feed) if offers else {}, datetime.now(UTC), []
 
     def try_to_take(numbered: tuple[int, Offered]) -> Arrival | None:
         number, offered = numbered
+        previous, taken = newest.get(offered.path), before.get(offered.path)
+        if taken and still_stands_for(feed, taken, offered, previous):
+            advance(taken.size)
+            return taken
         try:
-            return take(feed, offered, f"{batch_stem(batch)}-{number}", newest.get(offered.path), advance)
+            turn = now + timedelta(microseconds=number)  # files from one clock that is ahead keep their order
+            return take(feed, offered, f"{batch_stem(batch)}-{number}", previous, turn, advance)
         except NotTaken as error:
             if error.passing and not offered.named:
                 log.warning("%s %s, and is left for the next run", offered.path, error)
@@ -124,7 +140,7 @@ def plan_offered(
 
     arrivals, repeats = [], []
     # More than the cores, since a small file spends most of its time waiting for the disk or the network.
-    for taken in filter(None, map_ahead(try_to_take, enumerate(offers, 1), 4 * WORKERS)):
+    for taken in filter(None, map_ahead(try_to_take, enumerate(sorted(offers, key=_rank), 1), 4 * WORKERS)):
         if taken.follows and not again and newest[taken.path].is_repeated_by(taken):
             discard(feed, taken.parts)
             repeats.append(taken)

@@ -5,14 +5,17 @@ repeats a message and never loses one.
 """
 
 import json
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
 
 from lakegate.findings import visible
 from lakegate.pipeline.feed import Feed
-from lakegate.pipeline.report import facts, headline, report
+from lakegate.pipeline.report import describe_event, facts, headline, report
 from lakegate.services.metrics import Measurement
 from lakegate.services.notifications import Notification
 from lakegate.services.storage import Storage
@@ -45,10 +48,12 @@ class Cursor:
             return 0
 
     def due(self) -> list[tuple[Delivery, Event]]:
-        position = self.position
-        changed = self.state.ledger.changed_since(position)
-        events = [(d, event) for d in changed for event in d.history if event.ledger_version > position]
-        return sorted(events, key=lambda pair: pair[1].ledger_version)
+        """A file that passed and was then displaced by its own batch never reached the table: its last event counts."""
+        due = []
+        for delivery in self.state.ledger.changed_since(self.position):
+            for version, together in groupby(delivery.history, lambda event: event.ledger_version):
+                due += [(delivery, list(together)[-1])] if version > self.position else []
+        return sorted(due, key=lambda pair: pair[1].ledger_version)
 
     def advance(self, version: int | None = None) -> None:
         version = self.state.ledger.head.version if version is None else version
@@ -58,7 +63,7 @@ class Cursor:
 
 def quarantine_due(feed: Feed, state: TableState) -> None:
     cursor = Cursor(feed, state, "quarantined")
-    held = {delivery.id: _as_of(delivery, event) for delivery, event in cursor.due() if event.outcome == Outcome.HELD}
+    held = {delivery.id: delivery.as_of(event) for delivery, event in cursor.due() if event.outcome == Outcome.HELD}
     list(map_ahead(partial(_quarantine, feed), held.values(), 8))
     cursor.advance()
 
@@ -82,9 +87,11 @@ def notify_due(feed: Feed, state: TableState) -> None:
         quarantine_due(feed, state)  # an alert points to the report, so that comes first
     finally:  # but people must hear of a file even if its copy cannot be written
         cursor = Cursor(feed, state, "notified")
-        verdicts = [_as_of(delivery, event) for delivery, event in cursor.due() if _is_news(event)]
-        feed.environment.notifier.send([_notification(feed, delivery) for delivery in verdicts])
+        due = cursor.due()
+        news, displaced = [(d, event) for d, event in due if _is_news(d, event)], _displaced(due)
+        feed.environment.notifier.send([_notification(feed, d, event, displaced[d.id]) for d, event in news])
         cursor.advance()
+        verdicts = [delivery.as_of(event) for delivery, event in news]
         feed.environment.metrics.send([measurement for d in verdicts for measurement in _measurements(feed, d)])
 
 
@@ -111,10 +118,19 @@ def quarantine_folder(feed: Feed, delivery: Delivery) -> Storage:
     return feed.environment.quarantine / feed.name / delivery.id
 
 
-def _is_news(event: Event) -> bool:
-    """A delivery that makes way for a later one is routine, and so is a duplicate."""
-    own_verdict = event.cause in ("arrival", "release", "undo") and event.outcome != Outcome.DUPLICATE
-    return own_verdict or event.outcome == Outcome.HELD
+def _is_news(delivery: Delivery, event: Event) -> bool:
+    """A delivery that makes way for a later batch is routine, and the newcomer's notification names it."""
+    causes = {other.cause for other in delivery.history if other.ledger_version == event.ledger_version}
+    return not causes.isdisjoint(("arrival", "release", "undo")) or event.outcome == Outcome.HELD
+
+
+def _displaced(due: Sequence[tuple[Delivery, Event]]) -> dict[str | None, list[str]]:
+    """The names of the deliveries that made way, by the id of the one that took their place."""
+    found = defaultdict(list)
+    for delivery, event in due:
+        if event.outcome == Outcome.SUPERSEDED and not _is_news(delivery, event) and event.cause != "rebuild":
+            found[delivery.displaced_by].append(delivery.named)
+    return found
 
 
 def _measurements(feed: Feed, delivery: Delivery) -> list[Measurement]:
@@ -127,22 +143,27 @@ def _measurements(feed: Feed, delivery: Delivery) -> list[Measurement]:
     return [Measurement(feed.name, name, value) for name, value in values.items() if value is not None]
 
 
-def _as_of(delivery: Delivery, event: Event) -> Delivery:
-    return delivery.model_copy(update={"history": delivery.history[: delivery.history.index(event) + 1]})
-
-
-def _notification(feed: Feed, delivery: Delivery) -> Notification:
+def _notification(feed: Feed, now: Delivery, event: Event, displaced: Sequence[str]) -> Notification:
+    delivery = now.as_of(event)
     findings, contract = delivery.findings, feed.contract
     subject = {Outcome.LOADED: "Data Quality Check PASSED", Outcome.HELD: "Data Quality Check FAILED"}
     lines = [f"File: {delivery.path}", f"Table: {contract.table}", *facts(feed.name, delivery)]
     lines += [
         f"{label}: {text}" for label, text in (("About", contract.description), ("Owner", contract.owner)) if text
     ]
+    if displaced and delivery.outcome == Outcome.LOADED:
+        lines.append(f"It superseded: {', '.join(displaced[:MAX_PROBLEMS_IN_MESSAGE])}")
     if delivery.outcome == Outcome.HELD:
         lines.append("The file was held, and none of its rows were loaded:")
         lines += [f"- {headline(problem)}" for problem in findings.problems[:MAX_PROBLEMS_IN_MESSAGE]]
         lines.append(f"Full report: {quarantine_folder(feed, delivery).location('report.txt')}")
-        lines.append(f"Have it sent again, or mend the contract and run: lakegate release {feed.name} {delivery.id}")
+    release = f"lakegate release {feed.name} {delivery.id}"
+    if event != now.history[-1]:
+        lines.append(f"Since then: {describe_event(now.history[-1])}")
+    elif delivery.outcome == Outcome.HELD:
+        lines.append(f"Have it sent again, or mend the contract and run: {release}")
+    elif delivery.outcome == Outcome.DUPLICATE:
+        lines.append(f"No rows were loaded. If it is no copy but another sender's: {release} --force --reason TEXT")
     if findings.warnings:
         lines += ["Warnings:", *(f"- {headline(warning)}" for warning in findings.warnings[:MAX_PROBLEMS_IN_MESSAGE])]
     warned = " with warnings" if delivery.outcome == Outcome.LOADED and findings.warnings else ""

@@ -12,6 +12,7 @@ from lakegate.pipeline.evaluate import evaluate
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest, new_batch
 from lakegate.pipeline.recheck import recheck
+from lakegate.pipeline.reread import changed_values
 from lakegate.pipeline.settle import settle, settle_again
 from lakegate.pipeline.stage import stage
 from lakegate.pipeline.staged_rows import StagedRows
@@ -29,12 +30,25 @@ from lakegate.table.state import RowChange, TableState
 class Rebuilt:
     deliveries: list[Delivery] = field(default_factory=list)
     failed: list[Delivery] = field(default_factory=list)  # if there are any, nothing was changed
+    would_change: bool = False  # they pass, but with other values than are stored
+
+    @property
+    def refusal(self) -> str:
+        if self.would_change:
+            return (
+                "Nothing was changed, since today's contract reads other values from these files than were stored. "
+                "Take the edit back, or accept the new values with --reread."
+            )
+        return "Nothing was changed, since these loaded files fail today's contract. Mend the contract, or undo them."
 
 
-def rebuild(feed: Feed, by: str, dates: DateRange = ANY_DATE) -> Rebuilt:
-    """With `dates`, only those deliveries are loaded again, and the table must be able to follow the contract."""
+def rebuild(feed: Feed, by: str, dates: DateRange = ANY_DATE, *, reread: bool = False) -> Rebuilt:
+    """With `dates`, only those deliveries are loaded again, and the table must be able to follow the contract.
+
+    Only with `reread` may a stored value change.
+    """
     dates.check(feed.contract.source.pattern)
-    job = _Rebuild(feed, by, dates)
+    job = _Rebuild(feed, by, dates, reread)
     try:
         return until_settled(job.attempt)
     finally:
@@ -42,8 +56,9 @@ def rebuild(feed: Feed, by: str, dates: DateRange = ANY_DATE) -> Rebuilt:
 
 
 class _Rebuild:
-    def __init__(self, feed: Feed, by: str, dates: DateRange) -> None:
+    def __init__(self, feed: Feed, by: str, dates: DateRange, reread: bool) -> None:
         self.feed, self.contract, self.by, self.dates = feed, feed.contract, by, dates
+        self.reread = reread
         self.started_at = datetime.now(UTC)
         self.batch = new_batch(self.started_at)
         self.terms = Terms.of(feed.contract)
@@ -73,14 +88,17 @@ class _Rebuild:
 
         moment = Moment(datetime.now(UTC), state.next_version, self.by)
         failed = [d for d in chosen if d.id in objected or (findings[d.id].problems and not displaced_by[d.id])]
-        if failed:
-            held = moment.event(Outcome.HELD, "rebuild")
-            return Rebuilt(
-                failed=[d.model_copy(update={"findings": findings[d.id], "history": [held]}) for d in failed]
-            )
-
         # One that is displaced and no longer fits gets no typed rows, and an undo that needs them is refused.
         unfit = {id_ for id_, found in findings.items() if found.problems}
+        changed = {}
+        if staged and not (failed or self.reread):
+            changed = changed_values(self.feed, state, staged.manifest, [d for d in chosen if d.id not in unfit])
+            findings |= {id_: findings[id_].plus(problems) for id_, problems in changed.items()}
+        if refused := failed or [delivery for delivery in chosen if delivery.id in changed]:
+            held = [moment.event(Outcome.HELD, "rebuild")]
+            refused = [d.model_copy(update={"findings": findings[d.id], "history": held}) for d in refused]
+            return Rebuilt(failed=refused, would_change=bool(changed))
+
         typed = {}
         if staged:
             typed = staged.archive(shape, loading) | staged.archive(shape, findings.keys() - unfit - {*loading})

@@ -1,9 +1,10 @@
-"""Checks a held or undone delivery again, from its archived original, and loads it if it passes."""
+"""Checks a delivery that was kept out again, from its archived original, and loads it if it passes."""
 
 from datetime import UTC, datetime
 
+from lakegate.contract.model import Contract
 from lakegate.errors import UsageError
-from lakegate.pipeline.decide import KEPT_OUT
+from lakegate.pipeline.decide import RELEASABLE
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest, Release, new_batch
 from lakegate.pipeline.run import run
@@ -12,23 +13,32 @@ from lakegate.table.delivery import Delivery, Outcome
 
 def plan_release(feed: Feed, wanted: str, request: Release) -> Manifest:
     """A batch of one, which the usual steps take from here. It is empty if the delivery is loaded already."""
-    if request.force and not (request.reason or "").strip():
-        raise UsageError("--force needs --reason, which the ledger keeps")
+    _check_options(request, feed.contract)
     state, started_at = feed.read(), datetime.now(UTC)
     delivery = state.ledger.find(wanted)
-    if delivery.outcome not in (*KEPT_OUT, Outcome.LOADED):
-        raise UsageError(
-            f"{delivery.named} is {delivery.outcome}: {delivery.history[-1].reason}. "
-            "Only a held or undone delivery can be released"
-        )
+    due = not request.was_met(delivery, "release") and delivery.outcome != Outcome.LOADED
+    state_now = f"{delivery.named} is {delivery.outcome}: {delivery.history[-1].reason}"
+    if due and delivery.outcome not in RELEASABLE:
+        raise UsageError(f"{state_now}. Only a held, undone or duplicate delivery can be released")
+    if due and delivery.outcome == Outcome.DUPLICATE and not request.force:
+        raise UsageError(f"{state_now}. To load it all the same, give --force --reason TEXT")
     return Manifest(
         feed=feed.name,
         contract=feed.contract,
         batch=new_batch(started_at),
         started_at=started_at,
-        arrivals=[delivery.arrival] if delivery.outcome in KEPT_OUT else [],
+        arrivals=[delivery.arrival] if due else [],
         release=request,
     )
+
+
+def _check_options(request: Release, contract: Contract) -> None:
+    if request.force and not (request.reason or "").strip():
+        raise UsageError("--force needs --reason, which the ledger keeps")
+    if request.keep_both and request.replace:
+        raise UsageError("--keep-both and --replace contradict each other. Give one")
+    if request.keep_both and contract.mode != "append":
+        raise UsageError(f"--keep-both goes only with `mode: append`, not {contract.mode}")
 
 
 def release(feed: Feed, wanted: str, request: Release) -> Delivery:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from lakegate.contract.model import Contract
 from lakegate.errors import UsageError
-from lakegate.findings import Problem
 from lakegate.pipeline import guards
 from lakegate.pipeline.books import Books, Moment
 from lakegate.table.delivery import Delivery, Event, Outcome
@@ -46,13 +45,15 @@ def _next_in_line(waiting: Sequence[Delivery], books: Books, contract: Contract,
     standing: list[Delivery] = []
     held: list[Delivery] = []
     for delivery in waiting:
-        objections: list[str] = []
+        objections: list[guards.Objection] = []
         if standing and not (delivery.was(Outcome.LOADED) or delivery.forced):
             objections += guards.needs_permission(delivery, standing, contract)
+            objections += guards.goes_back_in_time(delivery, standing)
+            objections += guards.named_out_of_order(delivery, standing, contract)
             objections += guards.shrinks(delivery.findings.rows, standing[0].findings.rows)
         if objections:
-            findings = delivery.findings.plus([Problem(message=message) for message in objections])
-            held.append(delivery.after(moment.event(Outcome.HELD, "other"), findings=findings))
+            findings = delivery.findings.plus(guards.as_problems(objections))
+            held.append(delivery.checked_again(moment.event(Outcome.HELD, "other"), findings))
         else:
             standing, held = [delivery], []
     for delivery in held:

@@ -1,5 +1,6 @@
 """Takes a load back, and restores from the archive what it displaced."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from lakegate.errors import UsageError
@@ -8,6 +9,7 @@ from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.keys import OTHERS, add_loaded, owners_in_table
 from lakegate.pipeline.manifest import new_batch
 from lakegate.pipeline.publish import notify_due
+from lakegate.pipeline.request import Request
 from lakegate.pipeline.reverse import reverse
 from lakegate.pipeline.settle import settle_again
 from lakegate.table.commit import until_settled
@@ -19,7 +21,7 @@ from lakegate.table.shape import Shape
 from lakegate.table.state import NO_ROWS, RowChange
 
 
-def undo(feed: Feed, wanted: str, by: str, reason: str | None = None) -> list[Delivery]:
+def undo(feed: Feed, wanted: str, request: Request) -> list[Delivery]:
     """Returns the delivery, and after it those that the undo brought back or otherwise changed.
 
     It goes by the terms that the rows were loaded under, so it works whatever has become of the contract since.
@@ -31,12 +33,12 @@ def undo(feed: Feed, wanted: str, by: str, reason: str | None = None) -> list[De
         state = feed.read()
         target, terms = state.ledger.find(id_), state.ledger.head.terms
         done = any(event.cause == "undo" and event.ledger_version > first.head.version for event in target.history)
-        if done or target.outcome == Outcome.UNDONE:
+        if done or request.was_met(target, "undo") or target.outcome == Outcome.UNDONE:
             return
         assert state.table and terms
         contract = feed.contract.model_copy(update={"mode": terms.mode})
-        moment = Moment(datetime.now(UTC), state.next_version, by)
-        books, rows = reverse(target, _known(state.ledger, target, terms), contract, moment, reason), NO_ROWS
+        moment = Moment(datetime.now(UTC), state.next_version, request.by)
+        books, rows = reverse(target, _known(state.ledger, target, terms), contract, moment, request.reason), NO_ROWS
         if books.leaving:
             with feed.engine() as engine:
                 rows = _change_rows(Edit(engine, state, Shape.of(state.table.metadata), work), books, target, terms)
@@ -54,6 +56,12 @@ def undo(feed: Feed, wanted: str, by: str, reason: str | None = None) -> list[De
     return [target, *(d for d in others if d.id != id_ and any(e.ledger_version == version for e in d.history))]
 
 
+def take_out(edit: Edit, terms: Terms, leaving: Collection[str]) -> None:
+    """Leaves a merge table as if these deliveries had never come."""
+    loaded = [d for d in edit.state.ledger.with_any(outcome=[Outcome.LOADED.value]) if d.id not in leaving]
+    settle_again(edit, terms, loaded, leaving)
+
+
 def _known(ledger: Ledger, target: Delivery, terms: Terms) -> list[Delivery]:
     if terms.mode == "replace":
         return ledger.with_any(passed=[True])
@@ -67,8 +75,7 @@ def _known(ledger: Ledger, target: Delivery, terms: Terms) -> list[Delivery]:
 def _change_rows(edit: Edit, books: Books, target: Delivery, terms: Terms) -> RowChange:
     returning = books.entering
     if terms.mode == "merge":
-        loaded = [d for d in edit.state.ledger.with_any(outcome=[Outcome.LOADED.value]) if d.id != target.id]
-        settle_again(edit, terms, loaded, [target.id])
+        take_out(edit, terms, [target.id])
         return edit.change(went=[target.id] if edit.removed else [])
 
     edit.remove([target.id])

@@ -4,6 +4,8 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
 
+from pydantic import Field
+
 from lakegate.findings import Findings, Record
 
 
@@ -36,13 +38,25 @@ class Arrival(Record):
     id: str
     path: str
     business_date: date | None
-    modified_at: datetime
+    modified_at: datetime  # as it ranks: never ahead of the clock, and after that of the path's earlier revisions
     seen_at: datetime  # when these bytes were last found under the path
     size: int
     version: str  # the storage's word for "unchanged"
     sha256: str
     parts: list[Part]
     follows: str | None  # the path's newest delivery when this one was seen
+    marked_at: datetime | None = None  # the modification time of its marker
+    completes: list[str] = []  # earlier revisions that were only the start of this one
+
+    @property
+    def stamped_at(self) -> datetime:
+        """Its time by the sender's clock."""
+        return self.marked_at or max(part.modified_at for part in self.parts)
+
+    @property
+    def sent_at(self) -> datetime:
+        """That time, or its first sight if the sender's clock was ahead."""
+        return min(self.stamped_at, self.modified_at)
 
     @property
     def rank(self) -> tuple[date, datetime, str]:
@@ -60,6 +74,8 @@ class Event(Record):
     ledger_version: int
     by: str | None = None
     reason: str | None = None
+    # What this event's check replaced. An alert that goes out late must still say what was found at its time.
+    findings_before: Findings | None = Field(None, exclude_if=lambda findings: findings is None)
 
 
 class Merged(Record):
@@ -97,6 +113,11 @@ class Delivery(Arrival):
         return max(e.ledger_version for e in self.history if e is self.history[0] or e.cause == "release")
 
     @property
+    def changed_in(self) -> int:
+        """The ledger version of its last event. Whoever acts on what they saw of it names this."""
+        return self.history[-1].ledger_version
+
+    @property
     def recency(self) -> tuple[int, datetime]:
         """Orders the deliveries of one path."""
         return self.revision, self.seen_at
@@ -111,13 +132,23 @@ class Delivery(Arrival):
     def after(self, event: Event, displaced_by: str | None = None, **changes: object) -> Self:
         return self.model_copy(update={"history": [*self.history, event], "displaced_by": displaced_by, **changes})
 
+    def checked_again(self, event: Event, findings: Findings, **changes: Any) -> Self:
+        before = self.findings if findings != self.findings else None
+        return self.after(event.model_copy(update={"findings_before": before}), findings=findings, **changes)
+
+    def as_of(self, event: Event) -> Self:
+        """The delivery as that event left it."""
+        end = self.history.index(event) + 1
+        findings = next(filter(None, (later.findings_before for later in self.history[end:])), self.findings)
+        return self.model_copy(update={"history": self.history[:end], "findings": findings})
+
     def is_repeated_by(self, arrival: Arrival) -> bool:
         """Whether an arrival under the same path brings nothing new. A named file may come again with another date."""
         return (self.sha256, self.business_date) == (arrival.sha256, arrival.business_date)
 
     def summary(self) -> dict[str, Any]:
         """The delivery as the CLI's JSON and the reports give it."""
-        shown = self.model_dump(mode="json")
+        shown = self.model_dump(mode="json", exclude={"history": {"__all__": {"findings_before"}}})
         return {
             **{name: shown[name] for name in ("id", "path", "business_date")},
             "outcome": self.outcome.value,

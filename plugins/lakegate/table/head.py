@@ -47,6 +47,7 @@ class Head(Record):
     version: int = 0
     rows_changed_in: int = 0  # the last version whose commit changed the table's rows
     written_at: datetime | None = None
+    adopted_at: datetime | None = None  # when it was begun for a table that had rows
     feed: str | None = None
     terms: Terms | None = None
     segments: list[Segment] = []

@@ -113,13 +113,27 @@ class TableState:
             head["terms"] = Terms.of(self.contract)
         if any(delivery.contract_version == self.contract.version for delivery in changes):
             stored = self.contract.model_dump_json(indent=1).encode()
-            self.ledger.archive.write(f"contracts/{self.contract.version}.json", stored)
+            self.ledger.archive.write(_contract_key(self.contract.version), stored)
+        if rows.adopted and not self.ledger.head.version:
+            head["adopted_at"] = head["written_at"]
         if rows.set_aside is not None:
             head["set_aside"] = list(rows.set_aside)
         if rows.added or rows.removed or rows.came or rows.went or rows.adopted:
             head["rows_changed_in"] = self.next_version
             head |= {"came": list(rows.came[-WITNESSES:]), "went": list(rows.went[-WITNESSES:])}
         commit(self.table, shape, rows.added, {POINTER: self.ledger.write_next(changes, **head)}, rows.removed)
+
+
+def _contract_key(version: str) -> str:
+    return f"contracts/{version}.json"
+
+
+def last_contract(ledger: Ledger) -> Contract | None:
+    """The stored contract of the delivery that was seen last."""
+    newest = ledger.with_any(id=ledger.index.sort_by("seen_at")["id"][-1:].to_pylist())
+    return (
+        Contract.model_validate_json(ledger.archive.read(_contract_key(newest[0].contract_version))) if newest else None
+    )
 
 
 def _is_unused(table: Table | None) -> bool:

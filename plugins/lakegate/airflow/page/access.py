@@ -1,5 +1,6 @@
 """Who may see and do what. Airflow checks nothing on a plugin's routes by itself."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -14,6 +15,7 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 
 from lakegate.airflow.assets import load_dag_id
 from lakegate.airflow.page.runs import OPERATIONS
+from lakegate.table.delivery import Delivery
 
 FORM_SECONDS = 12 * 3600
 
@@ -39,16 +41,18 @@ def may_act(user: BaseUser, feed: str) -> bool:
     return all(_may(user, "POST", DagAccessEntity.RUN, dag_id) for dag_id in (load_dag_id(feed), OPERATIONS))
 
 
-def form_token(user: BaseUser, feed: str, delivery: str) -> str:
+def form_token(user: BaseUser, feed: str, delivery: Delivery) -> str:
     """Another site can make a browser send its login cookie, but cannot read a page to learn this."""
-    return _signer().dumps([user.get_id(), feed, delivery])
+    return _signer().dumps([user.get_id(), feed, delivery.id, delivery.changed_in, secrets.token_hex(4)])
 
 
-def is_our_form(token: str, user: BaseUser, feed: str, delivery: str) -> bool:
+def seen_in_form(token: str, user: BaseUser, feed: str, delivery: str) -> int | None:
+    """The delivery's `changed_in` as the form's page showed it, or None if that is no form of ours."""
     try:
-        return bool(_signer().loads(token, max_age=FORM_SECONDS) == [user.get_id(), feed, delivery])
+        *issued_for, seen, _ = _signer().loads(token, max_age=FORM_SECONDS)
     except BadData:
-        return False
+        return None
+    return int(seen) if issued_for == [user.get_id(), feed, delivery] else None
 
 
 def _may(user: BaseUser, method: ResourceMethod, entity: DagAccessEntity, dag_id: str) -> bool:

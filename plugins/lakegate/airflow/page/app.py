@@ -20,6 +20,7 @@ from lakegate.overview import html
 from lakegate.overview.links import Addresses
 from lakegate.overview.model import BrokenFeed, FeedStatus
 from lakegate.overview.reader import DAYS, Reader
+from lakegate.pipeline.request import changed_meanwhile
 from lakegate.table.delivery import Delivery, Outcome
 
 _HEADERS = {
@@ -63,7 +64,7 @@ def delivery(request: Request, user: GetUserDep, name: str, id_: str, run: str |
     links = _links(request)
     operation = runs.find_operation(run, name, id_, links) if run else None
     status, found = _delivery(user, name, id_)
-    token = access.form_token(user, name, found.id) if access.may_act(user, name) else None
+    token = access.form_token(user, name, found) if access.may_act(user, name) else None
     return _page(html.delivery_page(status, found, links, token, operation))
 
 
@@ -77,16 +78,23 @@ def act(
     token: Annotated[str, Form()] = "",
     reason: Annotated[str, Form(max_length=1000)] = "",
     replace: Annotated[bool, Form()] = False,
+    keep_both: Annotated[bool, Form()] = False,
     force: Annotated[bool, Form()] = False,
 ) -> Response:
     if not access.may_act(user, name):
         raise HTTPException(403, f"You need permission to trigger both {load_dag_id(name)} and {runs.OPERATIONS}.")
-    if not access.is_our_form(token, user, name, id_):
+    if (seen := access.seen_in_form(token, user, name, id_)) is None:
         raise HTTPException(403, "This form is too old, or did not come from this page. Open the delivery again.")
     if not reason.strip():
         raise HTTPException(400, "Give a reason, which the ledger keeps.")
-    params = {"feed": name, "action": action, "delivery": id_, "reason": reason.strip()}
-    run_id = runs.start_operation(user.get_name(), params | {"replace": replace, "force": force})
+    params = {"feed": name, "action": action, "delivery": id_, "reason": reason.strip(), "seen": seen}
+    params |= {"replace": replace, "keep_both": keep_both, "force": force}
+    run_id = runs.run_id_of(token, params)
+    if not runs.exists(run_id):  # else this is the second click of a double click
+        _, found = _delivery(user, name, id_)
+        if found.changed_in != seen:  # the run checks again, since the delivery may change while it is queued
+            raise HTTPException(HTTPStatus.CONFLICT, changed_meanwhile(found))
+        runs.start_operation(run_id, user.get_name(), params)
     return RedirectResponse(_links(request).delivery(name, id_, run=run_id), HTTPStatus.SEE_OTHER)
 
 

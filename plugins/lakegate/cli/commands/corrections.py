@@ -16,15 +16,18 @@ def release(
     feed: FeedName,
     delivery: DeliveryId,
     replace: Annotated[bool, typer.Option("--replace", help="Swap it for the version that it competes with.")] = False,
+    keep_both: Annotated[
+        bool, typer.Option("--keep-both", help="In append mode, load it beside that version.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Override rules and guards, never types or keys.")] = False,
     reason: Reason = None,
     engine: EngineName = "duckdb",
     as_json: Json = False,
 ) -> None:
-    """Check a held or undone file again, and load it if it passes."""
+    """Check a held, undone or duplicate file again, and load it if it passes."""
     with importing():
         from lakegate.cli import corrections
-    raise typer.Exit(corrections.release(feed, delivery, replace, force, reason, engine, as_json))
+    raise typer.Exit(corrections.release(feed, delivery, replace, keep_both, force, reason, engine, as_json))
 
 
 @app.command()
@@ -47,12 +50,17 @@ def verify(feed: FeedName, as_json: Json = False) -> None:
 
 @app.command()
 def rebuild(
-    feed: FeedName, first: FirstDate = None, last: LastDate = None, engine: EngineName = "duckdb", as_json: Json = False
+    feed: FeedName,
+    first: FirstDate = None,
+    last: LastDate = None,
+    reread: Annotated[bool, typer.Option("--reread", help="Accept that stored values change.")] = False,
+    engine: EngineName = "duckdb",
+    as_json: Json = False,
 ) -> None:
     """Load the archive again under today's contract, all or nothing."""
     with importing():
         from lakegate.cli import corrections
-    raise typer.Exit(corrections.rebuild(feed, first and first.date(), last and last.date(), engine, as_json))
+    raise typer.Exit(corrections.rebuild(feed, first and first.date(), last and last.date(), reread, engine, as_json))
 
 
 @app.command()
