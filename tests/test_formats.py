@@ -4,7 +4,8 @@ import csv
 import gzip
 import io
 import json
-from datetime import UTC, date, datetime
+import struct
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import partial
 from xml.sax.saxutils import escape
@@ -24,6 +25,7 @@ from lakegate.values.column import column_checks
 from support import faults, messages
 
 COLUMNS = {"id": "long", "name": "string", "price": "decimal(20,2)", "day": "date"}
+JULIAN_DAYS = 1_721_425  # before the year 1
 HEADER = list(COLUMNS)
 CELLS = [[1, "007", 0.3, date(2024, 6, 1)], [2, None, 12, None]]
 ROWS = [
@@ -349,3 +351,105 @@ def test_any_typed_table_reads_back_equal(format_, rows):
 def test_a_key_that_every_line_repeats_is_counted_exactly(lake):
     feed(lake, "jsonl", {"id": "int"})
     assert faults(lake.check('{"id": 1, "id": 2}\n' * 50)) == [("id", 50, list(range(1, 21)))]
+
+
+def read(content, format_, columns, **source):
+    contract = Contract(table="a.b", source={"path": "a", "format": format_, **source}, columns=columns)
+    return list(read_text(io.BytesIO(content), "a", contract))
+
+
+def int96(*moments):
+    """From each moment's day, and its nanoseconds into that day. Arrow itself writes no nanoseconds in the year 1."""
+    marks = [datetime(2000, 1, 1 + i) for i in range(len(moments))]
+    options = {"use_deprecated_int96_timestamps": True, "compression": "none", "use_dictionary": False}
+    content = parquet({"t": [*marks, None]}, **options)
+    for mark, (day, nanoseconds) in zip(marks, moments, strict=True):
+        stored = struct.pack("<qi", nanoseconds, day.toordinal() + JULIAN_DAYS)
+        content = content.replace(struct.pack("<qi", 0, mark.toordinal() + JULIAN_DAYS), stored)
+    return content
+
+
+@pytest.mark.parametrize("day", [date(1, 1, 1), date(1969, 12, 31), date(2024, 6, 1), date(9999, 12, 31)])
+def test_int96_loads_in_any_year_unless_it_has_nanoseconds(lake, day):
+    feed(lake, "parquet", {"t": "timestamp"})
+    loaded = lake.check(int96((day, 1000)))["preview"]
+    assert (datetime.fromisoformat(loaded[0]["t"]), loaded[1]["t"]) == (
+        datetime.combine(day, time(microsecond=1)),
+        None,
+    )
+    (problem,) = lake.check(int96((day, 1000), (day, 1007)))["problems"]
+    assert [(sample["row"], sample["value"]) for sample in problem["samples"]] == [(2, f"{day} 00:00:00.000001007Z")]
+
+
+def test_parquet_values_are_not_changed_on_their_way_to_text(lake):
+    feed(lake, "parquet", {"t": "timestamp", "n": "long", "s": "string"})
+    old = pa.array([datetime(1880, 1, 1)], pa.timestamp("us", "Asia/Tokyo"))  # whose offset was +09:18:59
+    zero = pa.array([Decimal(0)], pa.decimal128(20, 10))
+    (row,) = lake.check(parquet({"t": old, "n": zero, "s": zero}))["preview"]
+    assert (datetime.fromisoformat(row["t"]), row["n"], row["s"]) == (datetime(1880, 1, 1), 0, "0.0000000000")
+    large = pa.array([123456789.0], pa.float32())
+    assert "32-bit float" in only_problem(lake.check(parquet({"t": old, "n": large, "s": large})))[0]
+
+
+def test_early_days_of_the_legacy_calendar_are_held(lake):
+    feed(lake, "parquet", {"day": "date"})
+    table = pa.table({"day": [date(1582, 10, 15), date(1000, 1, 6)]})
+    content = parquet(table.replace_schema_metadata({"org.apache.spark.legacyDateTime": ""}))
+    assert [sample["row"] for sample in lake.check(content)["problems"][0]["samples"]] == [2]
+    assert lake.check(parquet(table))["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (pa.string(), {}),
+        (pa.string(), {"row_group_size": 3000}),
+        (pa.large_string(), {"data_page_version": "2.0"}),
+        (pa.binary(400), {}),
+        (pa.dictionary(pa.int32(), pa.string()), {}),
+        (pa.json_(), {}),
+        (pa.string(), {"use_dictionary": False}),
+        (pa.string(), {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}),
+    ],
+    ids=str,
+)
+def test_parquet_batches_are_bounded_by_their_decoded_size(monkeypatch, kind, options):
+    monkeypatch.setattr("lakegate.formats.parquet_batches.BATCH_BYTES", 250_000)
+    monkeypatch.setattr("lakegate.formats.parquet_batches._SMALL_CHUNK", 1_000_000)
+    texts = [None] * 5000 + [f"{i % 5:0400}" for i in range(5000)]
+    content = parquet({"text": pa.array(texts, kind)}, **options)
+    tables = [batch.cells for batch in read(content, "parquet", {"text": "string"}) if batch.cells]
+    assert pa.concat_tables(tables)["text"].to_pylist() == texts
+    assert max(table["text"].nbytes for table in tables) < 400_000
+
+
+def test_a_long_value_of_an_xml_ancestor_makes_batches_smaller(monkeypatch):
+    monkeypatch.setattr("lakegate.formats.xml_ancestors.BATCH_BYTES", 10_000)
+    groups = "".join(f"<g><note>{letter * 1000}</note>{'<r><id>1</id></r>' * 25}</g>" for letter in "ab")
+    columns = {"id": "int", "note": {"type": "string", "from": "../note"}}
+    tables = [batch.cells for batch in read(f"<a>{groups}</a>".encode(), "xml", columns, record="r") if batch.cells]
+    assert pa.concat_tables(tables)["note"].to_pylist() == ["a" * 1000] * 25 + ["b" * 1000] * 25
+    assert max(map(len, tables)) == 10
+
+
+@pytest.mark.parametrize(
+    ("format_", "content", "limit"),
+    [
+        ("jsonl", json.dumps({"id": 1} | {f"k{i}": 1 for i in range(200_000)}), "200,000 keys"),
+        ("jsonl", '{"id": 1, "a": [1, ' + "[" * 150 + "]" * 150 + "]}", "100 levels"),
+        ("xml", f"<a><r><id>1</id><b>{'x' * (16 << 20)}</b></r></a>", "16 MB"),
+        ("xml", f"<a>{('<r><id>1</id>' + '<b>' * 100 + 'x' + '</b>' * 100 + '</r>') * 5}</a>", "100 levels"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_limits_hold_also_where_the_excess_is_ignored(format_, content, limit):
+    batches = read(content.encode(), format_, {"id": "int"}, extra_columns="ignore", **source_of(format_))
+    assert limit in " ".join(problem.message for batch in batches for problem in batch.problems)
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_paths_may_spell_one_element_in_two_ways(lake, copies):
+    columns = {"net_amt": "int", "ccy": {"type": "string", "from": "NetAmt/@Ccy"}}
+    feed(lake, "xml", columns, record="r")
+    record = '<r><NetAmt Ccy="EUR">10</NetAmt></r>'
+    assert lake.check(f"<a>{record * copies}</a>")["preview"] == [{"net_amt": 10, "ccy": "EUR"}] * copies

@@ -3,29 +3,38 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import islice, takewhile
+from itertools import takewhile
+from math import isfinite
+from operator import length_hint
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 from python_calamine import CellError
 
 from lakegate.contract.model import Contract
+from lakegate.contract.types import NUMBERS
 from lakegate.formats.batch import LINE, ROW, TextBatch
+from lakegate.formats.display_formats import padded
 from lakegate.formats.faults import Faults, Unreadable
 from lakegate.formats.header import Header, named_header, no_header, positional_header, search_header
-from lakegate.formats.limits import MAX_TITLE_LINES
+from lakegate.formats.limits import BATCH_BYTES, BATCH_CELLS, MAX_TITLE_LINES
 from lakegate.formats.strays import Strays
 from lakegate.formats.typed import in_format, needs_comma, stored_cells
 from lakegate.formats.workbook import Sheet, Workbook, open_workbook
-
-_BATCH_CELLS = 500_000
-_DIGITS = 15  # all that Excel keeps of a number. Beyond them is only the noise of binary fractions.
+from lakegate.formats.workbook_numbers import DIGITS, meant_text, short_text
+from lakegate.formats.workbook_parts import Position
 
 _ERROR = "is an error of the spreadsheet, not a value"
-_SHORTENED = f"is a number of more than {_DIGITS} digits, of which Excel keeps no more: format the cells as text"
+_SHORTENED = f"is a number of more than {DIGITS} digits, of which Excel keeps no more: format the cells as text"
 _UNSAVED = "is a formula that was saved without its result: open the workbook in a spreadsheet, and save it"
+_UNCALCULATED = (
+    "is a formula whose saved result looks like a placeholder, as no formula of the sheet has another: "
+    "open the workbook in a spreadsheet and save it, or release it with --force if the results are right"
+)
+_INEXACT = "has more digits than a number cell keeps, so its last one is in doubt: format the cells as text"
+_EARLY = "is a date or time before the first day of the workbook's calendar, in 1900 or 1904: send it as text"
 _MERGED = "is merged with other cells of the table, so it is unclear which have the value: unmerge them"
 
 
@@ -41,6 +50,11 @@ class _Table:
         """The sheet's column of the first field."""
         return self.sheet.first_column if self.line else 0
 
+    @property
+    def names(self) -> dict[int, str]:
+        """By their column of the sheet."""
+        return {i + self.shift: name for name, i in self.header.positions.items()}
+
 
 def read_excel(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
     with open_workbook(stream) as workbook:
@@ -51,7 +65,7 @@ def read_excel(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
         footer: deque[tuple[int, list[Any]]] = deque()
         records = _without_footer(table, footer, contract.source.footer_rows)
         rows, last_line = 0, table.line
-        while chunk := list(islice(records, max(1, _BATCH_CELLS // header.width))):
+        while chunk := _next_chunk(records, max(1, BATCH_CELLS // header.width)):
             fields, problems = strays.among_rows(_fields(chunk, rows, table, contract, faults))
             cells = header.cells(fields, contract) | {ROW: fields[ROW], LINE: fields[LINE]}
             kept = [chunk[row - rows - 1][1] for row in fields[ROW].to_pylist()]
@@ -61,6 +75,7 @@ def read_excel(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
         yield strays.footer((line, list(map(as_text, row))) for line, row in footer)
         _note_hidden_gaps(table, footer[0][0] if footer else None, last_line, faults)
         yield faults.batch()
+        yield _placeholders(table, footer[0][0] if footer else None)
 
 
 def as_text(cell: Any) -> str:
@@ -68,8 +83,7 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, int | float):
-        text = f"{cell:.{_DIGITS}g}"
-        return f"{Decimal(text):f}" if "e-0" in text else text
+        return short_text(cell)
     if isinstance(cell, timedelta):
         hours, rest = divmod(abs(cell), timedelta(hours=1))
         return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"
@@ -122,34 +136,48 @@ def _without_footer(table: _Table, footer: deque[tuple[int, list[Any]]], size: i
                 yield footer.popleft()
 
 
+def _next_chunk(records: Iterator[tuple[int, list[Any]]], most: int) -> list[tuple[int, list[Any]]]:
+    chunk, size = [], 0
+    for record in records:
+        chunk.append(record)
+        size += sum(map(length_hint, record[1]))  # the length of each text
+        if len(chunk) == most or size > BATCH_BYTES:
+            break
+    return chunk
+
+
 def _fields(
     chunk: list[tuple[int, list[Any]]], rows: int, table: _Table, contract: Contract, faults: Faults
 ) -> pa.Table:
     """One column a field, named by position, plus ROW and LINE."""
     lines, records = zip(*chunk, strict=True)
     names = {i: name for name, i in table.header.positions.items()}
-    fields = {}
+    survey, fields = table.sheet.survey, {}
     for i, cells in enumerate(zip(*records, strict=True)):
         texts = [(cell if type(cell) is str else as_text(cell)) or None for cell in cells]
         if name := names.get(i):
-            if contract.columns[name].type == "string" and (masks := table.sheet.survey.masks.get(i + table.shift)):
-                texts = [
-                    _padded(cell, masks.get(line - 1)) or text
-                    for cell, text, line in zip(cells, texts, lines, strict=True)
-                ]
             for at, message in _respell(cells, texts, name, contract):
                 faults.add((name, message), rows + at + 1, lines[at], as_text(cells[at]))
+            column = i + table.shift
+            if column in survey.negatives and time in map(type, cells):
+                for at in _early_dates(cells, lines, set(survey.negatives[column])):
+                    faults.add((name, _EARLY), rows + at + 1, lines[at], None)
+            if contract.columns[name].type == "string" and survey.has_formats(column):
+                codes = (survey.format_at(line - 1, column) for line in lines)
+                texts = list(map(_as_shown, cells, texts, codes))
         fields[str(i)] = pa.array(texts, pa.string())
     return pa.table(fields | {ROW: pa.arange(rows + 1, rows + len(chunk) + 1), LINE: pa.array(lines)})
 
 
-def _padded(cell: Any, mask: str | None) -> str | None:
+def _early_dates(cells: tuple[Any, ...], lines: tuple[int, ...], negative_rows: set[int]) -> list[int]:
+    return [at for at, cell in enumerate(cells) if type(cell) is time and lines[at] - 1 in negative_rows]
+
+
+def _as_shown(cell: Any, text: str | None, code: str | None) -> str | None:
     """A code that is kept as a number, and shown with its leading zeros by a display format such as 000-0000."""
-    if not mask or type(cell) not in (int, float) or cell < 0 or cell % 1:
-        return None
-    digits = f"{cell:.0f}".zfill(mask.count("0"))
-    surplus = len(digits) - mask.count("0")
-    return digits[:surplus] + mask.replace("0", "{}").format(*digits[surplus:])
+    if code and text and type(cell) in (int, float) and isfinite(cell):
+        return padded(Decimal(text), code) or text
+    return text
 
 
 def _respell(
@@ -157,27 +185,46 @@ def _respell(
 ) -> Iterator[tuple[int, str]]:
     """Changes `texts` to what the column's check expects, and gives the faults that the check could not see."""
     column = contract.columns[name]
-    comma = needs_comma(column, contract.source)
+    comma, is_double = needs_comma(column, contract.source), column.type == "double"
+    scale = column.data_type.scale if column.data_type.kind in NUMBERS else None
     for i, cell in enumerate(cells):
         kind = type(cell)
         if kind is float or kind is int:
-            text = repr(cell) if column.type == "double" else texts[i] or ""
+            text = texts[i] or ""
+            if float(text) != cell:  # it has more digits than Excel shows
+                if meant := repr(cell).removesuffix(".0") if is_double else meant_text(cell, scale):
+                    text = meant
+                else:
+                    yield i, _INEXACT
             texts[i] = text.replace(".", ",") if comma else text
-            if column.type == "string" and abs(cell) >= 10**_DIGITS:
+            if column.type == "string" and abs(cell) >= 10**DIGITS:
                 yield i, _SHORTENED
         elif column.format and isinstance(cell, date):
             texts[i] = in_format(str(cell), column)
-        elif kind is CellError and column.type == "string" and texts[i] not in contract.source.null_values:
+        elif kind is CellError and column.type == "string" and texts[i] not in contract.null_values(name):
             yield i, _ERROR
 
 
 def _note_hidden_gaps(table: _Table, footer_line: int | None, last_line: int, faults: Faults) -> None:
     """Cells that are read as empty, although a person sees a value in them."""
-    names = {i + table.shift: name for name, i in table.header.positions.items()}
-    for row, column in table.sheet.survey.unsaved:
-        if column in names and table.line <= row and (footer_line is None or row + 1 < footer_line):
-            faults.add((names[column], _UNSAVED), None, row + 1, None)
+    _note_cells(table.sheet.survey.unsaved, _UNSAVED, table, footer_line, faults)
+    names = table.names
     for (top, left), (bottom, right) in table.sheet.merged:
         covered = [name for column, name in names.items() if left <= column <= right]
-        if top >= table.line and len(covered) * (min(bottom + 1, last_line) - top) > 1:
+        has_the_value = left in names
+        if top >= table.line and len(covered) * (min(bottom + 1, last_line) - top) > has_the_value:
             faults.add((covered[0], _MERGED), None, top + 1, None)
+
+
+def _placeholders(table: _Table, footer_line: int | None) -> TextBatch:
+    faults = Faults()
+    _note_cells(table.sheet.survey.placeholders or [], _UNCALCULATED, table, footer_line, faults)
+    return TextBatch(problems=[problem.model_copy(update={"heuristic": True}) for problem in faults.batch().problems])
+
+
+def _note_cells(cells: list[Position], message: str, table: _Table, footer_line: int | None, faults: Faults) -> None:
+    """Those of them that lie in the table."""
+    names = table.names
+    for row, column in cells:
+        if column in names and table.line <= row and (footer_line is None or row + 1 < footer_line):
+            faults.add((names[column], message), None, row + 1, None)

@@ -14,7 +14,7 @@ from lakegate.contract.source import Source
 from lakegate.formats.batch import TextBatch
 from lakegate.formats.faults import EXTRA, Unreadable
 from lakegate.formats.jsonl_blocks import flat_columns
-from lakegate.formats.limits import MAX_NESTING, MAX_NODES
+from lakegate.formats.limits import BATCH_CELLS, MAX_NESTING, MAX_NODES
 from lakegate.formats.records import Fraction, Records
 from lakegate.formats.text import decode, in_parallel, whole_lines
 from lakegate.formats.tree import REPEATED, Found, Node
@@ -24,11 +24,11 @@ Pairs = tuple[tuple[str, Any], ...]  # an object. A dict would hide a repeated k
 _INVALID = "not valid JSON: the line may be cut off, or an object be spread over several lines"
 _NO_OBJECT = "not a JSON object: send one object a line, with no list around them"
 _TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep, the limit"
+_TOO_MANY_KEYS = f"has more than {MAX_NODES:,} keys, the limit"
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _SCALARS = {str, Fraction, bool, type(None)}
 _WORDS = {True: "true", False: "false", "": None}
 _BY_KEYS = (EXTRA, REPEATED)  # faults that do not depend on the values
-_BATCH_CELLS = 500_000
 
 
 class BadLine(Exception):
@@ -37,7 +37,7 @@ class BadLine(Exception):
 
 def read_jsonl(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
     records, parse = Records(contract), line_parser(contract.source)
-    faults, step = records.faults, max(1, _BATCH_CELLS // len(contract.columns))
+    faults, step = records.faults, max(1, BATCH_CELLS // len(contract.columns))
 
     @lru_cache(maxsize=1000)
     def layout(keys: tuple[str, ...]) -> tuple[Found, list[tuple[str, int]]]:
@@ -121,6 +121,8 @@ def line_parser(source: Source) -> Callable[[bytes], Pairs]:
             raise BadLine(_TOO_DEEP) from None
         if not isinstance(value, tuple):
             raise BadLine(_NO_OBJECT)
+        if len(value) > MAX_NODES:  # a flat object is never made a tree, where keys are counted
+            raise BadLine(_TOO_MANY_KEYS)
         return value
 
     return parse
@@ -134,7 +136,7 @@ def as_node(pairs: Pairs, line: int) -> Node:
         if depth > MAX_NESTING:
             raise BadLine(_TOO_DEEP)
         if next(made) > MAX_NODES:
-            raise BadLine(f"has more than {MAX_NODES:,} keys, the limit")
+            raise BadLine(_TOO_MANY_KEYS)
         if not isinstance(value, tuple | list):
             return [Node(name, line, _WORDS.get(value, value))]
         if not value:
@@ -143,6 +145,9 @@ def as_node(pairs: Pairs, line: int) -> Node:
             return [Node(name, line, "", {}, [n for key, item in value for n in nodes(key or '""', item, depth + 1)])]
         if all(isinstance(item, tuple) for item in value):
             return [node for item in value for node in nodes(name, item, depth + 1)]
+        for item in value[1:]:
+            if isinstance(item, tuple | list):
+                nodes("", item, depth + 1)  # only for the limits
         return [Node(name, line, "", {}, nodes("", value[0], depth + 1))]
 
     return nodes("", pairs, 0)[0]

@@ -1,5 +1,6 @@
 """Takes a contract's cells out of one XML or JSON record."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from lakegate.contract.locations import Step
 from lakegate.findings import excerpt
 from lakegate.formats.faults import EXTRA, Kind
-from lakegate.formats.names import Finder
+from lakegate.formats.names import Finder, folded
 
 REPEATED = "is repeated, but its column holds one value: use pivot, or a path that picks one, such as a[@b='c']"
 REPEATED_PIVOT = "repeated pivot value: the record has it more than once"
@@ -52,12 +53,24 @@ class _Names(dict[str, "Branch"]):
         find = Finder({name: name for name in self})
         return lru_cache(maxsize=20_000)(lambda name: find([name])[0])
 
-    def find(self, name: str, local: str, siblings: Container[str]) -> "Branch | None":
+    @cached_property
+    def twins(self) -> dict[str, list[str]]:
+        """Other spellings that lead into the same element, as `Amt/@Ccy` does beside `amt`."""
+        by_spelling = defaultdict(list)
+        for name, spelling in zip(self, folded(tuple(self)), strict=True):
+            by_spelling[spelling].append(name)
+        return {
+            name: [other for other in names if other != name and self[name].can_share_with(self[other])]
+            for names in by_spelling.values()
+            for name in names
+        }
+
+    def find(self, name: str, local: str, siblings: Container[str]) -> "list[Branch]":
         """A name in another spelling counts, unless the declared one is there too, as `id` is beside `_id`."""
-        if name in self or not self:
-            return self.get(name)
-        declared = self.spelling(local)
-        return None if declared is None or declared in siblings else self[declared]
+        declared = name if name in self else self.spelling(local) if self else None
+        if declared is None or (declared != name and declared in siblings):
+            return []
+        return [self[declared], *(self[twin] for twin in self.twins[declared] if twin not in siblings)]
 
 
 @dataclass
@@ -87,6 +100,13 @@ class Branch:
                 branch = repeats.cases.setdefault(step.value, Branch())
         if not branch.column:
             branch.column, branch.pivoted = column, any(step.pivot for step in steps)
+
+    def can_share_with(self, other: "Branch") -> bool:
+        """One element gives a value to no two columns, and has either a value or children."""
+        if any(one.column and (two.column or two.children) for one, two in ((self, other), (other, self))):
+            return False
+        own, others = (set(folded((*branch.children, *branch.attributes))) for branch in (self, other))
+        return own.isdisjoint(others) and not (self.repeats or other.repeats)
 
     def read(self, node: Node, *, strict: bool) -> Found:
         """With `strict`, an undeclared leaf is a fault."""
@@ -131,7 +151,7 @@ def _visit(node: Node, declared: list[Branch], path: str, found: Found, strict: 
     for branch in branches:
         if branch.attributes:
             for name, value in node.attributes.items():
-                if attribute := branch.attributes.find(name, local_attribute(name), node.attributes):
+                for attribute in branch.attributes.find(name, local_attribute(name), node.attributes):
                     _keep(attribute, value, node, found)
         if branch.column and node.children:
             found.cells.setdefault(branch.column, None)
@@ -147,7 +167,7 @@ def _visit(node: Node, declared: list[Branch], path: str, found: Found, strict: 
 
     siblings = {child.name for child in node.children}
     for child in node.children:
-        inner = [below for branch in branches if (below := branch.children.find(child.name, child.name, siblings))]
+        inner = [below for branch in branches for below in branch.children.find(child.name, child.name, siblings)]
         if inner:
             _visit(child, inner, _below(path, child), found, strict)
         elif not child.name:  # a JSON list of values, where keys are expected

@@ -1,10 +1,12 @@
 """Opens a workbook, within limits. calamine holds a whole sheet in memory, so its size is looked at first."""
 
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
@@ -13,6 +15,8 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    CellError,
+    CellErrorType,
     PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -22,9 +26,22 @@ from lakegate.formats.faults import Unreadable
 from lakegate.formats.limits import MAX_WORKBOOK_BYTES
 from lakegate.formats.names import Finder
 from lakegate.formats.packed import local_copy
-from lakegate.formats.workbook_parts import Range, Survey, check_xlsb, survey_ods, survey_xlsx, xlsx_parts
+from lakegate.formats.workbook_ods import ODS_CONTENT, survey_ods
+from lakegate.formats.workbook_parts import Package, Range, Survey
+from lakegate.formats.workbook_xls import XLS_SIGNATURE, survey_xls
+from lakegate.formats.workbook_xlsb import XLSB_BOOK, Xlsb
+from lakegate.formats.workbook_xlsx import Xlsx
 
-_DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, EOFError, NotImplementedError)
+_DAMAGED = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ParseError,
+    ExpatError,
+    EOFError,
+    NotImplementedError,
+    struct.error,
+)
 
 
 @dataclass
@@ -34,6 +51,7 @@ class Sheet:
     cells: CalamineSheet
     merged: list[Range]
     survey: Survey
+    long_texts: dict[str, str] = field(default_factory=dict)  # by the marks that `cells` has for them
 
     @property
     def first_column(self) -> int:
@@ -44,26 +62,38 @@ class Sheet:
         if self.cells.start is None:
             return
         rows: Iterator[list[Any]] = self.cells.iter_rows(preserve_errors=True)
-        for line, row in enumerate(rows, 1):
+        for line, whole_row in enumerate(rows, 1):
+            row = whole_row[-self.cells.width :]
+            if self.long_texts:
+                row = [self.long_texts.get(cell, cell) if type(cell) is str else cell for cell in row]
+            if self.survey.errors:
+                row = [self._or_error(cell, line - 1, column) for column, cell in enumerate(row, self.first_column)]
             if any(not isinstance(cell, str) or cell.strip() for cell in row):
-                yield line, row[-self.cells.width :]
+                yield line, row
+
+    def _or_error(self, cell: Any, row: int, column: int) -> Any:
+        error = self.survey.errors.get((row, column))
+        return CellError(CellErrorType.Other, error) if error else cell
 
 
 class Workbook:
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._parts: dict[str, str] = {}
-        self._ods_merges: dict[str, list[Range]] | None = None
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                    raise Unreadable(f"unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GB, the limit: send CSV")
-                self._parts = xlsx_parts(archive)
-                for part in archive.namelist():
-                    if part == "content.xml":
-                        self._ods_merges = survey_ods(archive)
-                    elif part.startswith("xl/worksheets/sheet") and part.endswith(".bin"):
-                        check_xlsb(archive, part)
+    """calamine reads all sheets of an .ods or .xls workbook at once, so those are surveyed before it is opened."""
+
+    def __init__(self, path: str, package: Package | None) -> None:
+        self._zipped: Xlsx | Xlsb | None = None
+        self._surveys: dict[str, Survey] = {}
+        self._is_ods = package is not None and ODS_CONTENT in package
+        if package is None:
+            surveys = survey_xls(path)
+            self._book = CalamineWorkbook.from_path(path)
+            self._surveys = dict(zip(self._book.sheet_names, surveys, strict=True))
+            return
+        if sum(part.file_size for part in package.parts.values()) > MAX_WORKBOOK_BYTES:
+            raise Unreadable(f"unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GB, the limit: send CSV")
+        if self._is_ods:
+            self._surveys = survey_ods(package)
+        else:
+            self._zipped = Xlsb(package) if XLSB_BOOK in package else Xlsx(package)
         self._book = CalamineWorkbook.from_path(path)
 
     def sheet_names(self, wanted: str | None) -> list[str]:
@@ -77,20 +107,23 @@ class Workbook:
         raise Unreadable(f"has no sheet '{wanted}': check source.sheet", value=", ".join(names))
 
     def sheet(self, name: str) -> Sheet:
-        survey = Survey()
-        if name in self._parts:
-            with zipfile.ZipFile(self._path) as archive:
-                survey = survey_xlsx(archive, self._parts[name], name)
-        merges = self._ods_merges
-        cells = self._book.get_sheet_by_name(name, load_merged_cells=merges is None)
-        return Sheet(cells, cells.merged_cell_ranges if merges is None else merges[name], survey)
+        survey = self._zipped.survey(name) if self._zipped else self._surveys[name]
+        if isinstance(self._zipped, Xlsx) and self._zipped.may_repeat_much_text(survey):
+            with self._zipped.abridged(name) as (book, long_texts):
+                cells = book.get_sheet_by_name(name, load_merged_cells=True)
+            return Sheet(cells, cells.merged_cell_ranges, survey, long_texts)
+        cells = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
+        return Sheet(cells, survey.merged if self._is_ods else cells.merged_cell_ranges, survey)
 
 
 @contextmanager
 def open_workbook(stream: BinaryIO) -> Iterator[Workbook]:
     with local_copy(stream) as path:
+        with Path(path).open("rb") as file:
+            is_xls = file.read(len(XLS_SIGNATURE)) == XLS_SIGNATURE  # which may have a zip archive inside
         try:
-            yield Workbook(path)
+            with nullcontext() if is_xls else zipfile.ZipFile(path) as archive:
+                yield Workbook(path, Package(archive) if archive else None)
         except PasswordError:
             raise Unreadable("the workbook has a password: send it without one") from None
         except BaseException as error:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lakegate.formats.batch import LINE, ROW, TextBatch
+from lakegate.formats.limits import BATCH_BYTES
 from lakegate.formats.records import Records
 from lakegate.formats.xml_parser import Ancestors, Outer
 
@@ -47,23 +49,32 @@ class Inheritance:
             if isinstance(rows, int):
                 self._spool.seek(rows)
                 rows = pickle.load(self._spool)
-            yield TextBatch(self._completed(rows, waiting.families), len(rows))
+            for completed in self._completed(rows, waiting.families):
+                yield TextBatch(completed, len(completed))
 
     def _is_ready(self, families: Families) -> bool:
         return all(line[-up].closed for line, _ in reversed(families) for up in self._heights if up <= len(line))
 
-    def _completed(self, rows: pa.Table, families: Families) -> pa.Table:
+    def _completed(self, rows: pa.Table, families: Families) -> Iterator[pa.Table]:
+        """In slices, since a long value of an ancestor is repeated on each of its rows."""
         if not self._heights:
-            return rows
-        family_of = pa.array([i for i, (_, count) in enumerate(families) for _ in range(count)])
+            yield rows
+            return
+        inherited = {}
         for up in self._heights:
             values = [self._values(line[-up], up) if up <= len(line) else {} for line, _ in families]
             for name, location in self._records.locations.items():
                 if location.up == up:
-                    rows = rows.append_column(
-                        name, pa.array([v.get(name) for v in values], pa.string()).take(family_of)
-                    )
-        return rows.select([*self._records.locations, ROW, LINE])
+                    inherited[name] = [found.get(name) for found in values]
+        row_bytes = sum(max(len(text or "") for text in texts) for texts in inherited.values())
+        step = max(1, BATCH_BYTES // max(1, row_bytes))
+        family_of = [i for i, (_, count) in enumerate(families) for _ in range(count)]
+        for start in range(0, len(rows), step):
+            part, own = rows.slice(start, step), family_of[start : start + step]
+            positions = pc.subtract(pa.array(own), own[0])
+            for name, texts in inherited.items():
+                part = part.append_column(name, pa.array(texts[own[0] : own[-1] + 1], pa.string()).take(positions))
+            yield part.select([*self._records.locations, ROW, LINE])
 
     def _values(self, ancestor: Outer, up: int) -> dict[str, str | None]:
         if up not in self._latest or self._latest[up][0] is not ancestor:

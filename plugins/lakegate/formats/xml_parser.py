@@ -15,6 +15,7 @@ from lakegate.formats.tree import Node
 
 _DECLARATION = re.compile(rb"\s*<\?xml\s[^<>]*\?>")
 _ENCODING = re.compile(rb"""\s*<\?xml\s[^<>]*encoding\s*=\s*["']([\w.-]+)""")
+_TOO_LONG = f"a record or tag is longer than {MAX_RECORD_BYTES >> 20} MB, the limit"
 _ENDS_EARLY = ("no element found", "unclosed token", "unclosed CDATA section", "partial character")
 
 
@@ -101,7 +102,7 @@ class XmlParser:
         self.after_record = at_end and bool(self.ancestors) and not self._has_dtd
         self._parsed = max(self._parsed, self._expat.CurrentByteIndex)  # -1 while expat waits for more of a long tag
         if self._fed - (self._record_start if self._open else self._parsed) > MAX_RECORD_BYTES:
-            raise Unreadable(f"a record or tag is longer than {MAX_RECORD_BYTES >> 20} MB, the limit")
+            raise Unreadable(_TOO_LONG)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         name, inside = tag.rpartition(":")[2], self._open
@@ -127,6 +128,8 @@ class XmlParser:
         if self._open:
             node = self._open.pop()
             if not self._open:
+                if self._expat.CurrentByteIndex - self._record_start > MAX_RECORD_BYTES:
+                    raise Unreadable(_TOO_LONG)
                 self.records.append((node, self.ancestors))
                 self._last_end = (self._expat.CurrentByteIndex, tag)
             return
