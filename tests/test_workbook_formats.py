@@ -284,3 +284,8 @@ def test_other_kinds_have_a_limit_on_repeated_text(monkeypatch, write):
     monkeypatch.setattr("lakegate.formats.workbook_parts.MAX_SHEET_TEXT", 100_000)
     assert causes(write(table(*LONG_TEXTS * 5))) == ""
     assert "of text, the limit" in causes(write(table(*LONG_TEXTS * 20)))
+
+
+@pytest.mark.parametrize("write", KINDS)
+def test_a_line_of_dashes_under_the_header_is_skipped(write):
+    assert codes_in(write({0: ["code", "n"], 1: ["----", "---"], 2: ["a", 1]})) == ["a"]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import takewhile
@@ -44,6 +44,7 @@ class _Table:
     header: Header
     line: int  # of the header, or 0
     titles: list[tuple[int, list[str]]]
+    ruler: int | None = None  # the line of dashes under the header
 
     @property
     def shift(self) -> int:
@@ -61,6 +62,9 @@ def read_excel(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
         table = _only_table(workbook, contract)
         header, strays, faults = table.header, Strays(table.header, contract), Faults()
         yield strays.opening(table.titles)
+        first = next((record for record in table.sheet.rows() if record[0] > table.line), None)
+        if first and strays.is_ruler(list(map(as_text, first[1]))):
+            table = replace(table, ruler=first[0])
 
         footer: deque[tuple[int, list[Any]]] = deque()
         records = _without_footer(table, footer, contract.source.footer_rows)
@@ -70,7 +74,8 @@ def read_excel(stream: BinaryIO, contract: Contract) -> Iterator[TextBatch]:
             cells = header.cells(fields, contract) | {ROW: fields[ROW], LINE: fields[LINE]}
             kept = [chunk[row - rows - 1][1] for row in fields[ROW].to_pylist()]
             cells |= stored_cells(kept, header.positions, contract)
-            yield TextBatch(pa.table(cells), len(chunk), problems, header.missing, intact=not problems)
+            intact = all(problem.heuristic for problem in problems)
+            yield TextBatch(pa.table(cells), len(fields), problems, header.missing, intact=intact)
             rows, last_line = rows + len(chunk), chunk[-1][0]
         yield strays.footer((line, list(map(as_text, row))) for line, row in footer)
         _note_hidden_gaps(table, footer[0][0] if footer else None, last_line, faults)
@@ -130,7 +135,7 @@ def _find_table(sheet: Sheet, contract: Contract) -> _Table | None:
 def _without_footer(table: _Table, footer: deque[tuple[int, list[Any]]], size: int) -> Iterator[tuple[int, list[Any]]]:
     left = [] if table.line else [""] * table.sheet.first_column  # without a header, positions count from column A
     for line, row in table.sheet.rows():
-        if line > table.line:
+        if line > table.line and line != table.ruler:
             footer.append((line, left + row + [""] * (table.header.width - len(left) - len(row))))
             if len(footer) > size:
                 yield footer.popleft()
@@ -212,6 +217,8 @@ def _note_hidden_gaps(table: _Table, footer_line: int | None, last_line: int, fa
     for (top, left), (bottom, right) in table.sheet.merged:
         covered = [name for column, name in names.items() if left <= column <= right]
         has_the_value = left in names
+        if top == bottom and top + 1 == table.ruler:
+            continue
         if top >= table.line and len(covered) * (min(bottom + 1, last_line) - top) > has_the_value:
             faults.add((covered[0], _MERGED), None, top + 1, None)
 
