@@ -1,11 +1,18 @@
 """Merge, release and undo. test_model.py covers their combinations; here is what a model cannot see."""
 
 import os
-import time
 
 import pytest
 from pyiceberg.types import ListType, StringType
 
+from lakegate.errors import UsageError
+from lakegate.pipeline.feed import Feed
+from lakegate.pipeline.manifest import Release
+from lakegate.pipeline.release import plan_release, release
+from lakegate.pipeline.request import Request
+from lakegate.pipeline.run import run
+from lakegate.pipeline.undo import undo
+from lakegate.project import Project
 from other_engines import delete_by_position, insert
 from support import DATED, ITEMS, faults, items, messages
 
@@ -201,10 +208,65 @@ def test_a_copy_of_rows_that_were_stale_from_the_start_is_a_duplicate(lake):
     assert [load_one(lake, name, meters("a,1,3,north"))["outcome"] for name in "bc"] == ["loaded", "duplicate"]
 
 
-def test_a_modification_time_far_ahead_does_not_outrank_every_later_file(lake):
-    lake.contract(ITEMS + "    mode: replace\n")
-    for i, ahead in enumerate([400 * 86400, 60]):
-        file = lake.write(f"{i}.csv", items(i))
-        os.utime(file, (time.time() + ahead,) * 2)
-        lake.load("items", file)
+@pytest.mark.parametrize(("option", "ids"), [("--replace", [7, 8]), ("--keep-both", list(range(1, 9)))])
+def test_a_short_correction_is_told_all_that_it_needs_at_once(lake, option, ids):
+    lake.contract()
+    load_one(lake, "a", items(*range(1, 7)))
+    said = [messages(load_one(lake, "a", items(7, 8)))]
+    for tried in (["--replace"], ["--force", "--reason", "corrected"]):
+        said.append(messages(lake.run("release", "items", "a.csv", *tried, "--json").deliveries[0]))
+    assert len(set(said)) == 1 and "--replace --force" in said[0] and "--keep-both" in said[0]
+    assert lake.ids() == [1, 2, 3, 4, 5, 6]
+    assert (lake.run("release", "items", "a.csv", option, "--force", "--reason", "so").status, lake.ids()) == (0, ids)
+
+
+def test_a_correction_that_fails_a_rule_is_told_both_options(lake):
+    lake.contract(ITEMS + """    rules: Rules = [ColumnValues "id" > 0]\n""")
+    load_one(lake, "a", items(1))
+    assert "--replace --force" in messages(load_one(lake, "a", items(-1)))
+
+
+@pytest.mark.parametrize(("mode", "options"), [("append", ["--replace"]), ("merge", [])])
+def test_keep_both_is_refused_where_it_means_nothing(lake, mode, options):
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    load_one(lake, "a", items("x"))
+    assert lake.run("release", "items", "a.csv", "--keep-both", *options).status == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("key: [id]", """key: [id]\n    rules: Rules = [IsCompleet "id"]"""),
+        ("name: string", "name: {type: string, pattern: '('}"),
+        ("name: string", "name: strng"),
+        ("key:", "kye:"),
+    ],
+)
+def test_a_mistake_in_the_contract_blocks_no_work_on_what_is_loaded(lake, old, new):
+    lake.contract()
+    load_one(lake, "a", items(1))
+    load_one(lake, "b", items(2))
+    lake.contract(ITEMS.replace(old, new))
+    commands = [["load"], ["undo", "b.csv"], ["verify"], ["maintain"]]
+    assert [lake.run(command, "items", *rest).status for command, *rest in commands] == [2, 0, 0, 0]
     assert lake.ids() == [1]
+
+
+def test_a_request_applies_only_to_the_state_that_was_seen(lake):
+    lake.contract(ITEMS + """    rules: Rules = [ColumnValues "id" > 0]\n""")
+    a, b = (load_one(lake, name, items(id_)) for name, id_ in (("a", -1), ("b", -2)))
+    feed = Feed.open(Project.find(), "items")
+
+    def as_seen(delivery):
+        return {"by": "on-call", "reason": "so", "seen": delivery["history"][-1]["ledger_version"]}
+
+    for _ in range(2):  # a task's retry finds its own work done
+        assert release(feed, a["id"], Release(**as_seen(a), force=True)).outcome == "loaded"
+    with pytest.raises(UsageError, match="has changed since you looked"):
+        undo(feed, a["id"], Request(**as_seen(a)))
+
+    under_way = plan_release(feed, b["id"], Release(**as_seen(b), force=True))
+    undo(feed, b["id"], Request(**as_seen(b)))
+    with pytest.raises(UsageError, match="it is now undone"):
+        run(feed, under_way)
+    assert lake.ids() == [-1]

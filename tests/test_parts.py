@@ -1,6 +1,7 @@
 """Deliveries in parts, with `source.done`."""
 
 import os
+import time
 
 import pytest
 
@@ -103,3 +104,29 @@ def test_file_rules_see_each_parts_own_time(lake):
     assert land(lake, a=[1]).status == 3
     lake.land(f"{DAY}/old.csv", items(8))
     assert land(lake).status == 0
+
+
+@pytest.mark.parametrize("mode", ["append", "merge", "replace_date"])
+def test_a_part_that_shows_up_under_an_unchanged_marker_completes_the_delivery(lake, mode):
+    lake.contract(PARTS.replace("replace_date", mode))
+    land(lake, a=[1])
+    os.utime(lake.land(f"{DAY}/b.csv", items(2)), (1e9, 1e9))  # S3 dates a long upload from its start
+    assert (lake.load().status, lake.ids()) == (0, [1, 2])
+    assert (lake.run("undo", "items", f"{DAY}/**").status, lake.ids()) == (0, [])
+
+
+def test_a_part_under_a_new_marker_is_a_change_and_a_finished_part_is_none(lake):
+    lake.contract(PARTS.replace("replace_date", "append"))
+    lake.land(f"{DAY}/a.csv", items(1)[:-3])
+    land(lake)
+    assert (land(lake, a=[1, 2]).status, lake.ids()) == (0, [1, 2])
+    assert "changed after it was loaded" in messages(land(lake, b=[3]).deliveries[0])
+
+
+def test_parts_from_a_clock_that_is_ahead_can_be_tidied_away(lake, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    for name, content in {"a.csv": items(1, 2), "b.csv": items(3), "_SUCCESS": ""}.items():
+        os.utime(lake.land(f"{DAY}/{name}", content), (time.time() + 3600,) * 2)
+    lake.load()
+    (lake.home / "landing" / DAY / "b.csv").unlink()
+    assert (lake.load().deliveries, lake.ids()) == ([], [1, 2, 3])

@@ -157,6 +157,37 @@ def test_adopt_takes_over_someone_elses_table(lake):
     assert lake.table().scan(selected_fields=tuple(rows.column_names)).to_arrow().to_pylist() == rows.to_pylist()
 
 
+def test_a_file_that_the_tables_former_writer_loaded_is_not_loaded_again(lake):
+    lake.contract(KEYLESS)
+    lake.home.mkdir()
+    catalog = SqlCatalog("lakegate", uri=f"sqlite:///{lake.home}/catalog.db", warehouse=str(lake.root / "theirs"))
+    catalog.create_namespace("test")
+    rows = pa.table({"id": pa.array([1, 2], pa.int32()), "name": ["item 1", "item 2"]})
+    catalog.create_table("test.items", rows.schema).append(rows)
+    lake.land("items/a.csv", items(1, 2))
+    lake.land("items/b.csv", items(2, 3))
+    lake.run("adopt", "items")
+    assert lake.load().outcomes == {"a.csv": "held", "b.csv": "loaded"}
+
+
+def test_a_batch_that_keeps_failing_is_archived_once(lake):
+    lake.contract()
+    lake.land("items/a.csv", items(1))
+    lake.land("items/b.csv", items(2))
+    for _ in range(3):
+        lake.prepare()  # a run that died
+    lake.land("items/b.csv", items(3))
+    lake.load()
+    originals = sorted(file.read_text() for file in lake.home.glob("archive/*/originals/*/*.csv"))
+    assert (originals, lake.ids()) == ([items(1), items(2), items(3)], [1, 3])
+    for file in lake.home.rglob("*"):
+        os.utime(file, (time.time() - 4 * 86400,) * 2)
+    lake.run("maintain", "items")
+    shutil.rmtree(lake.home / "archive/test.items/ledger")
+    assert [lake.run(command, "items").status for command in ("adopt", "rebuild", "verify")] == [0, 0, 0]
+    assert lake.ids() == [1, 3]
+
+
 def change_a_value(lake):
     table = lake.table()
     rows = table.scan().to_arrow()

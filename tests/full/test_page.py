@@ -152,8 +152,41 @@ def test_the_person_on_call_finds_a_held_file_and_releases_and_undoes_one(site, 
     assert [event["owner"] for event in audit] == [USER] * 3
 
     frame.get_by_role("link", name="Open the run").click()
-    expect(page).to_have_url(re.compile(f"/dags/{OPERATIONS}/runs/manual"))
+    expect(page).to_have_url(re.compile(f"/dags/{OPERATIONS}/runs/page"))
     expect(page.locator("iframe")).to_have_count(0)
+    page.close()
+
+
+def test_an_action_applies_only_to_the_state_that_its_tab_showed(site, browser):
+    lake, airflow = site
+    lake.land("items/tabs.csv", "id,name\n7,far too long\n")
+    lake.load()
+    page, frame, _ = open_page(browser, airflow.url, airflow.password)
+    frame.get_by_role("link", name="items/tabs.csv").click()
+    path, before = address(lake, "items", "items/tabs.csv"), len(airflow.runs(OPERATIONS))
+    with httpx.Client(base_url=f"{airflow.url}/lakegate", trust_env=False, timeout=60) as tab:
+        tab.cookies.update({cookie["name"]: cookie["value"] for cookie in page.context.cookies()})
+        form = {"token": found(tab.get(path), "//*[@name='token']/@value")[0], "reason": "so"}
+
+        # Both forms are sent before either run starts, and the first of them twice.
+        airflow.api(f"/api/v2/dags/{OPERATIONS}", {"is_paused": True}, "PATCH")
+        clicks = [tab.post(f"{path}/release", data=form | {"force": "true"}).headers["location"] for _ in range(2)]
+        dismissal = tab.post(f"{path}/undo", data=form).headers["location"]
+        airflow.api(f"/api/v2/dags/{OPERATIONS}", {"is_paused": False}, "PATCH")
+
+        def ended():
+            states = sorted(run["state"] for run in airflow.runs(OPERATIONS)[before:])
+            return set(states) <= {"success", "failed"} and states
+
+        assert (clicks[0], airflow.wait_for("both runs", ended)) == (clicks[1], ["failed", "success"])
+        history = lake.run("why", "items", "items/tabs.csv", "--json").json["history"]
+        assert len(history) == 2
+        refused = dismissal if history[-1]["outcome"] == "loaded" else clicks[0]
+        assert "changed since you asked" in found(tab.get(airflow.url + refused), "string(//*[@role='status'])")
+
+    submit(frame, "Dismiss", "from the tab that was left open")
+    expect(frame.locator("main")).to_contain_text("has changed since you looked at it")
+    assert len(airflow.runs(OPERATIONS)) == before + 2
     page.close()
 
 
