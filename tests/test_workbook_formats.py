@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 from datetime import timedelta
 from decimal import Decimal
 
@@ -53,6 +54,13 @@ def test_every_kind_has_the_same_guards(lake, write):
     assert "cannot be read as a workbook" in causes(write(ROWS)[:400])
     if write is not xls:  # whose largest sheet is within the limit
         assert "20,000,000 cells, the limit" in causes(write(ROWS | {1_000_000: ["x"] * 21}))
+
+
+@pytest.mark.parametrize("write", KINDS)
+def test_a_damaged_workbook_raises_nothing(write):
+    content, chance = write(table(Cell(5, "000"), Cell("x", formula=True))), random.Random(1)
+    for at in chance.sample(range(min(len(content), 2000)), 100):
+        batches(content[:at] + chance.randbytes(1) + content[at + 1 :])
 
 
 def test_a_cell_that_is_merged_into_an_ignored_column_is_held():

@@ -1,5 +1,6 @@
 """Opens a workbook, within limits. calamine holds a whole sheet in memory, so its size is looked at first."""
 
+import errno
 import struct
 import zipfile
 import zlib
@@ -86,7 +87,9 @@ class Workbook:
         if package is None:
             surveys = survey_xls(path)
             self._book = CalamineWorkbook.from_path(path)
-            self._surveys = dict(zip(self._book.sheet_names, surveys, strict=True))
+            if len(surveys) != len(self._book.sheet_names):
+                raise EOFError("its list of sheets is broken")
+            self._surveys = dict(zip(self._book.sheet_names, surveys, strict=True))  # calamine knows their code page
             return
         if sum(part.file_size for part in package.parts.values()) > MAX_WORKBOOK_BYTES:
             raise Unreadable(f"unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GB, the limit: send CSV")
@@ -127,8 +130,14 @@ def open_workbook(stream: BinaryIO) -> Iterator[Workbook]:
         except PasswordError:
             raise Unreadable("the workbook has a password: send it without one") from None
         except BaseException as error:
-            # A damaged file can make calamine panic, and that exception's class cannot be imported.
-            if not isinstance(error, _DAMAGED) and type(error).__name__ != "PanicException":
+            if not _shows_damage(error):
                 raise
             message = "cannot be read as a workbook: it is cut off, damaged, or text under a workbook's name"
             raise Unreadable(message, value=str(error)) from None
+
+
+def _shows_damage(error: BaseException) -> bool:
+    if isinstance(error, OSError):  # a read or a seek outside the file, unlike a full disk
+        return error.errno in (None, errno.EINVAL)
+    # A damaged file can make calamine panic, and that exception's class cannot be imported.
+    return isinstance(error, _DAMAGED) or type(error).__name__ == "PanicException"

@@ -9,11 +9,15 @@ from typing import IO
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
+from python_calamine import PasswordError
+
 from lakegate.formats.faults import Unreadable
 from lakegate.formats.limits import MAX_SHEET_CELLS, MAX_SHEET_TEXT
 
 Position = tuple[int, int]  # row and column, from 0 at the cell A1
 Range = tuple[Position, Position]
+
+_ENCRYPTED = 1  # a flag of a zip archive's entry
 
 
 @dataclass(slots=True)
@@ -95,7 +99,9 @@ class Package:
     def open(self, name: str) -> IO[bytes]:
         if name not in self:
             raise BadZipFile(f"it lacks the part {name}")
-        return self._archive.open(self.parts[part_name(name)])
+        if (part := self.parts[part_name(name)]).flag_bits & _ENCRYPTED:
+            raise PasswordError
+        return self._archive.open(part)
 
     def tree(self, name: str) -> ElementTree.Element:
         with self.open(name) as stream:

@@ -28,9 +28,10 @@ def survey_xls(path: str) -> list[Survey]:
         if kind == _PASSWORD:
             raise PasswordError
         if kind == _SHEET:
-            sheets.append((unpack_from("<I", body)[0], _text(body[7:], body[6], old=old)))
+            start, length = unpack_from("<I2xB", body)
+            sheets.append((start, _text(body[7:], length, old=old)))
         elif kind == _FORMAT:
-            formats[body[:2]] = _text(body[3 if old else 4 :], body[2], old=old)
+            formats[body[:2]] = _text(body[3 if old else 4 :], int.from_bytes(body[2:3]), old=old)
         elif kind == _STYLE:
             styles.append(body[2:4])
         elif kind == _SHARED_TEXTS:
@@ -101,7 +102,7 @@ def _records(book: bytes, at: int) -> Iterator[tuple[int, list[bytes]]]:
 def _text(body: bytes, length: int, *, old: bool) -> str:
     if old:
         return body[:length].decode("cp1252", "replace")
-    wide = body[0] & 1
+    wide = int.from_bytes(body[:1]) & 1
     return body[1 : 1 + (length << wide)].decode("utf-16-le" if wide else "latin-1", "replace")
 
 
