@@ -334,6 +334,16 @@ def test_a_firm_called_total_loads_where_it_can_be_told_apart(content, lines):
     assert suspected(content, texts(content.partition("\n")[0].split(",")), "totals") == lines
 
 
+def test_subtotals_without_a_label_are_held_if_they_add_up():
+    assert suspected("a,b\nx,1\ny,2\n,3\nz,4\nw,5\n,9\n,12\n", texts("ab"), "totals") == [4, 7, 8]
+    assert suspected("a,b\nx,1\ny,2\n,3\nz,4\nw,5\n,1\nv,2\n,7\nu,1\n", texts("ab"), "totals") == []
+
+
+def test_all_lines_of_a_footer_count_but_blank_ones():
+    assert read('a,b\nx,y\nsigned\n"",""\n', texts("ab"), footer_rows=1) == ([["x", "y"]], [])
+    assert suspected("a,b\nx,1\n===,===\nTotal,1\n", texts("ab"), "footer_rows", footer_rows=1) == [3]
+
+
 def test_a_row_above_a_wide_header_is_seen_under_many_titles():
     names = [f"c{i}" for i in range(300)]
     content = "title\n" * 90 + ",".join(["some value"] * 300) + "\n" + ",".join(names) + "\n"

@@ -113,7 +113,7 @@ def whole_records(chunks: Iterator[bytes], dialect: Dialect) -> Iterator[bytes]:
 
 def split_footer(text: bytes, rows: int, dialect: Dialect) -> tuple[bytes, bytes]:
     """Cuts whole records before the last `rows` that are not blank."""
-    filler, quote = f"{dialect.filler}\r\n", dialect.quote.encode()
+    filler, quote = f"{dialect.filler}{dialect.quote}\r\n", dialect.quote.encode()
     end = len(text)
     while rows and (content := len(text[:end].decode().rstrip(filler).encode())):
         end = max(text.rfind(b"\n", 0, content), text.rfind(b"\r", 0, content)) + 1

@@ -23,6 +23,8 @@ def swallowed_rows(text: bytes, records: pa.Table, dialect: Dialect, strays: Str
         return []
     lines = pa.array(text.splitlines(), pa.string())
     is_whole = pc.equal(pc.count_substring(lines, dialect.delimiter), width - 1)
+    if not pc.any(pc.greater(_in_each(tall, is_whole), 1)).as_py():
+        return []
     is_filled = pc.not_equal(pc.utf8_trim(lines, dialect.filler), "")
     whole, filled = (_in_each(tall, marks) for marks in (pc.and_(is_whole, is_filled), is_filled))
     # One ragged line must not hide that a hundred rows were swallowed.

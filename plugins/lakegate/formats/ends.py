@@ -12,7 +12,7 @@ from lakegate.formats.footer import Body
 from lakegate.formats.labels import RECORD_TYPE, TRAILER
 from lakegate.formats.likeness import filled_cells, usually_filled
 from lakegate.formats.rulers import may_be_ruler
-from lakegate.formats.totals import LAST_ROWS, Read
+from lakegate.formats.totals import Read, from_the_end
 
 _NEARBY = 200  # the rows with which a footer is compared
 _IF_DATA = "If it is data, release the file with --force, which loads it as a row"
@@ -58,14 +58,17 @@ def _doubtful_ruler(cells: pa.Table, contract: Contract) -> list[Sample]:
 def _trailers(last_rows: pa.Table, contract: Contract) -> list[Sample]:
     """Trailers that have a row's number of fields, as they do in a sheet or a table of one column."""
     found: list[Sample] = []
-    for above in reversed(range(len(last_rows))[-LAST_ROWS:]):
-        (row,) = last_rows.slice(above, 1).to_pylist()
-        first, *rest = list(filled_cells(row, contract).values()) or [""]
-        if rest:
+    for row in from_the_end(last_rows):
+        cells = filled_cells(row, contract)
+        first, *rest = list(cells.values()) or [""]
+        if contract.source.footer_rows and may_be_ruler(cells, contract):
+            is_trailer = True
+        elif rest:
             counts = str(row[ROW] - 1) in (cell.lstrip("0") for cell in rest)
             is_trailer = counts and len(first) > 1 and bool(RECORD_TYPE.fullmatch(first))
         else:
-            is_end = first.strip("*#-= ") == "END" and len(usually_filled(last_rows[:above], contract)) > 1
+            above = last_rows[: -1 - len(found)]
+            is_end = first.strip("*#-= ") == "END" and len(usually_filled(above, contract)) > 1
             is_trailer = is_end or bool(TRAILER.fullmatch(first))
         if not is_trailer:
             break

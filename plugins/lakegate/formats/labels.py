@@ -4,6 +4,8 @@ import re
 import unicodedata
 from enum import IntEnum
 
+from lakegate.formats.batch import bytes_match
+
 
 class Label(IntEnum):
     """How surely a cell names a total."""
@@ -45,15 +47,17 @@ _LABELS = {
 }
 
 
-def _hint() -> str:
-    """Some bytes of each label, to search a whole column at once. There, only ASCII has upper and lower case."""
+def _stems() -> list[str]:
+    """Some of each label. Bytes have upper and lower case only in ASCII, so the others are spelled each way."""
     words = {"i alt", *_WORDS.split(), *_SURE_WORDS.split(), *"計计계額额"}
     stems = sorted(word for word in words if not any(other in word for other in words - {word}))
-    cased = (form for stem in stems for form in ([stem] if stem.isascii() else [stem, stem.upper(), stem.title()]))
-    return f"(?i){'|'.join(dict.fromkeys(cased))}"
+    return sorted(
+        {form for stem in stems for form in ([stem] if stem.isascii() else [stem, stem.upper(), stem.title()])}
+    )
 
 
-LABEL_HINT = _hint()
+_STEMS = _stems()
+_LOWER_STEMS = [stem.encode().lower() for stem in _STEMS]
 
 _THINGS = r"(?:rows?|records?|lines?|row\(s\)|record\(s\)|zeilen?|datensätze|lignes?|filas?|registros?|righe|rijen)"
 _DONE = r"(?:affected|selected|returned|fetched|retrieved|exported|processed|written|found|in set|(?:in )?total)"
@@ -88,7 +92,14 @@ REMARK = re.compile(
 
 
 def label_of(cell: str) -> Label:
-    if len(cell) > 200:
-        return Label.NONE
     plain = unicodedata.normalize("NFKC", cell)
+    if len(plain) > 200 or not may_have_label(plain.encode()):
+        return Label.NONE
     return next((label for label, spelling in _LABELS.items() if spelling.fullmatch(plain)), Label.NONE)
+
+
+def may_have_label(text: bytes) -> bool:
+    """A quick no for most text, be it a cell or whole columns."""
+    if len(text) > 10_000:  # worth the time that Arrow takes to compile a regex
+        return bytes_match(text, f"(?i){'|'.join(_STEMS)}")
+    return any(map(text.lower().__contains__, _LOWER_STEMS))

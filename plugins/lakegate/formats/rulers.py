@@ -21,10 +21,10 @@ def is_ruler(record: Sequence[str], header: Header, contract: Contract) -> bool:
     return not all(cells[i] in contract.null_values(name) for name, i in header.positions.items() if cells[i])
 
 
-def may_be_ruler(first_row: Mapping[str, str], contract: Contract) -> bool:
+def may_be_ruler(row: Mapping[str, str], contract: Contract) -> bool:
     """For the filled cells of a row that was kept. A single dash underlines only a name of one letter."""
     letters = all(len(column.header or name) == 1 for name, column in contract.columns.items())
-    return len(first_row) == len(contract.columns) and _is_drawn(list(first_row.values()), 1 if letters else 2)
+    return len(row) == len(contract.columns) and _is_drawn(list(row.values()), 1 if letters else 2)
 
 
 def _is_drawn(cells: Sequence[str], strokes: int) -> bool:

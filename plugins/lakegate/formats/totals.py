@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 
 from lakegate.contract.model import Contract
 from lakegate.findings import Sample, excerpt, suspicion
-from lakegate.formats.batch import LINE, ROW, TextBatch, bytes_match, content_of
-from lakegate.formats.labels import HAS_LABEL, LABEL_HINT, TRAILER, Label, label_of
+from lakegate.formats.batch import LINE, ROW, TextBatch, content_of
+from lakegate.formats.labels import HAS_LABEL, TRAILER, Label, label_of, may_have_label
 from lakegate.formats.likeness import filled_cells, usually_filled
 from lakegate.formats.sums import FIGURE, Evidence, weigh
 
 Read = Callable[[], Iterator[TextBatch]]  # starts at the top of the file
 
-LAST_ROWS = 5  # remarks may follow the totals
+_LAST_ROWS = 5  # remarks may follow the totals
 _LABEL_COLUMNS = 3  # above the last rows, only so many columns of text are searched
 _MAX_SUSPECTS = 200  # of those with gaps, and again of those without
 _MESSAGE = (
@@ -74,6 +74,12 @@ class Signs:
         return sums > 0 and (self.gaps or 2 * sums >= len(evidence))
 
 
+def from_the_end(cells: pa.Table) -> Iterator[dict[str, Any]]:
+    """The last rows, upwards. Most callers stop at the first."""
+    for i in reversed(range(len(cells))[-_LAST_ROWS:]):
+        yield cells.slice(i, 1).to_pylist()[0]
+
+
 def with_totals_check(read: Read, contract: Contract) -> Iterator[TextBatch]:
     """`read` is called again only if a row looks like totals."""
     suspects, sound = _Suspects(contract), True
@@ -109,7 +115,7 @@ class _Suspects:
     """The rows that may be totals."""
 
     def __init__(self, contract: Contract) -> None:
-        self.contract = contract
+        self.contract, self.first = contract, next(iter(contract.columns))
         self.texts = [name for name, column in contract.columns.items() if column.type == "string"][:_LABEL_COLUMNS]
         self.signs: dict[int, Signs] = {}
         self.lines: dict[int, int] = {}
@@ -118,30 +124,28 @@ class _Suspects:
 
     def search(self, cells: pa.Table) -> None:
         self.recent = [*self.recent[-1:], cells.select([*self.contract.columns, ROW, LINE])]
-        content = b"".join(content_of(chunk) for name in self.texts for chunk in cells[name].chunks)
-        if not (content and bytes_match(content, LABEL_HINT)):
-            return
-        labelled = cells.filter(self._has_label(cells))
-        if not len(labelled):
+        text = b"".join(content_of(chunk) for name in self.texts for chunk in cells[name].chunks)
+        marks = [self._has_label(cells)] if may_have_label(text) else []
+        if cells[self.first].null_count:
+            marks.append(self._has_no_text(cells))
+        if not (marks and len(marked := cells.filter(reduce(pc.or_, marks)))):
             return
         usual = self._usual()
-        has_gaps = reduce(pc.or_, (pc.is_null(labelled[name]) for name in usual), pa.repeat(False, len(labelled)))
+        has_gaps = reduce(pc.or_, (pc.is_null(marked[name]) for name in usual), pa.repeat(False, len(marked)))
         for gaps, room in self.room.items():
-            rows = labelled.filter(pc.equal(has_gaps, gaps)).slice(0, room).to_pylist()
+            rows = marked.filter(pc.equal(has_gaps, gaps)).slice(0, room).to_pylist()
             self.room[gaps] -= len(rows)
             for row in rows:
-                if (signs := Signs.of(filled_cells(row, self.contract), usual)).label and signs.figures:
+                signs = Signs.of(filled_cells(row, self.contract), usual)
+                if signs.figures and (signs.label or (signs.bare and signs.gaps)):
                     self._add(row, signs)
 
     def all(self) -> dict[int, Signs]:
-        """Once the file is read. The last rows may have their label in any column, or have none."""
-        rows = [row for cells in self.recent for row in cells[-LAST_ROWS:].to_pylist()][-LAST_ROWS:]
-        first_column = next(iter(self.contract.columns))
-        for row in reversed(rows):
+        """Once the file is read. The last rows may have their label in any column."""
+        for row in from_the_end(pa.concat_tables(self.recent)) if self.recent else ():
             cells = filled_cells(row, self.contract)
             signs = Signs.of(cells, set())
-            # What a spreadsheet's sum button leaves has no label.
-            if signs.label or (signs.bare and signs.figures and first_column not in cells):
+            if signs.label or (signs.bare and signs.figures and self.first not in cells):
                 signs = replace(Signs.of(cells, self._usual()), last=True)
                 label_alone = signs.is_plain_total and len(self.contract.columns) > 2
                 if signs.figures or (label_alone and not TRAILER.fullmatch(signs.text)):
@@ -160,7 +164,14 @@ class _Suspects:
         found = (pc.fill_null(pc.match_substring_regex(cells[name], HAS_LABEL), False) for name in self.texts)
         return reduce(pc.or_, found, pa.repeat(False, len(cells)))
 
+    def _has_no_text(self, cells: pa.Table) -> pa.ChunkedArray:
+        """What a spreadsheet's sum button leaves: nothing first, and no word where a label could stand."""
+        empty = pc.is_null(cells[self.first])
+        starts = (pc.utf8_slice_codeunits(pc.if_else(empty, cells[name], None), 0, 1) for name in self.texts)
+        return reduce(pc.and_not, (pc.fill_null(pc.utf8_is_alpha(start), False) for start in starts), empty)
+
     def _usual(self) -> set[str]:
-        """From rows nearby that have no label. The very last may be a remark."""
+        """From the ordinary rows nearby. The very last may be a remark."""
         nearby = pa.concat_tables(self.recent)[-1000:-1]
-        return usually_filled(nearby.filter(pc.invert(self._has_label(nearby))), self.contract)
+        ordinary = pc.invert(pc.or_(self._has_label(nearby), self._has_no_text(nearby)))
+        return usually_filled(nearby.filter(ordinary), self.contract)
