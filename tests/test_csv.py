@@ -107,6 +107,7 @@ def test_settings(lake, setting, content):
         (CLEAN.encode() + b"3,Ito,\xe7\xa5", "source.encoding", 4),
         (CLEAN.encode("utf-16"), "source.encoding", 1),
         pytest.param(CLEAN + "x" * (21 << 20), "longer than 16 MB", 4, id="long line"),
+        pytest.param(CLEAN + "x" * (17 << 20) + "\n", "longer than 16 MB", 4, id="long line that ends"),
         pytest.param("id,full_name,city" + "," * 20_000 + "\n", "more than 10,000 columns", 1, id="many columns"),
     ],
 )

@@ -9,6 +9,7 @@ from lakegate.contract.model import Contract
 from lakegate.formats import text as text_module
 from lakegate.formats.batch import LINE, ROW
 from lakegate.formats.read import read_text, read_texts
+from test_formats import workbook
 
 TITLES = {"id": "long", "title": "string"}
 STOCK = {"sku": "string", "site": "string", "qty": "long"}
@@ -379,3 +380,27 @@ def test_force_does_what_the_hold_says_and_the_file_stays_loaded(lake, columns, 
         assert lake.run(command[0], "items", *command[1:]).status == 0
     loaded = lake.query(f"SELECT {', '.join(columns)} FROM test.items ORDER BY source_row")
     assert [list(row.values()) for row in loaded] == rows
+
+
+@pytest.mark.parametrize(
+    ("last", "footer_rows", "cause", "loaded"),
+    [
+        (["Total", None, 31], 0, "line of totals", 3),
+        (["(2 rows affected)"], 0, "trailer", 3),
+        (["A3", "south", 30], 1, "not a footer", 2),
+        (list(STOCK), 0, "is a header", 2),
+        (["Generated on 1 March 2025"], 1, None, 2),
+    ],
+)
+def test_a_sheet_has_the_same_holds(lake, last, footer_rows, cause, loaded):
+    rules = {"rules": f"Rules = [RowCount = {loaded}]"}
+    lake.contract(json.dumps(settings(STOCK, format="excel", footer_rows=footer_rows) | rules))
+    lake.land("items/a.xlsx", workbook([list(STOCK), ["---"] * 3, ["A1", "north", 10], ["A2", "north", 20], last]))
+    (delivery,) = lake.load().deliveries
+    assert ([cause in problem["message"] for problem in delivery["problems"]], delivery["score"]) == (
+        [True] * bool(cause),
+        1,
+    )
+    if cause:
+        assert lake.run("release", "items", "a.xlsx", "--force", "--reason", "seen").status == 0
+    assert (len(lake.table().scan().to_arrow()), lake.run("verify", "items").status) == (loaded, 0)

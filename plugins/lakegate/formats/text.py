@@ -1,6 +1,7 @@
 """Decodes a file, a block at a time."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import BinaryIO
@@ -10,6 +11,7 @@ from lakegate.formats.limits import MAX_RECORD_BYTES
 from lakegate.threads import Result, map_ahead
 
 BLOCK_BYTES = 2 << 20
+_UP_TO_A_BREAK = re.compile(rb"[^\r\n]*")
 
 # Only to word the refusal of a file that is not text at all.
 _SIGNATURES = {
@@ -56,6 +58,9 @@ def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
             if rest.endswith(b"\r"):
                 chunk, rest = rest + chunk, b""
+            more = _UP_TO_A_BREAK.match(chunk)
+            if more and len(rest) + more.end() > MAX_RECORD_BYTES:
+                raise Unreadable(f"a line is longer than {MAX_RECORD_BYTES >> 20} MB, the limit")
             # A CR at the very end may be half of a CRLF.
             feed = chunk.rfind(b"\n")
             end = max(feed, chunk.rfind(b"\r", feed + 1, len(chunk) - 1)) + 1
@@ -64,8 +69,6 @@ def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
                 yield whole
             else:
                 rest += chunk
-            if len(rest) > MAX_RECORD_BYTES:
-                raise Unreadable(f"a line is longer than {MAX_RECORD_BYTES >> 20} MB, the limit")
     except Unreadable as error:
         error.before = rest + error.before
         raise
