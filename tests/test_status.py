@@ -200,6 +200,12 @@ def test_a_landed_file_waits_and_then_stalls_but_is_not_missing(lake, contract, 
     assert not status_at(stalls).untaken
 
 
+def test_a_file_from_a_clock_that_is_years_ahead_does_not_wait_for_ever(lake):
+    lake.contract(DATED)
+    land_at(lake, "items/20250401.csv", "2099-01-01 00:00")
+    assert status_at("2025-04-02 12:00").state == "stalled"
+
+
 def test_parts_without_their_marker(lake):
     in_parts = DATED.replace("items/*{date:%Y%m%d}.csv", "items/{date:%Y%m%d}/*.csv\n      done: _DONE")
     lake.contract(scheduled(contract=in_parts))

@@ -10,14 +10,18 @@ from lakegate.errors import LakegateError, UsageError
 from lakegate.findings import visible
 from lakegate.landing import DateRange
 from lakegate.pipeline import run
+from lakegate.pipeline.claims import Claims
 from lakegate.pipeline.failing_rows import write_failing_rows
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.plan import name_files, plan, plan_named
 from lakegate.pipeline.report import report
+from lakegate.pipeline.unclaimed import ADVICE, Unclaimed, notify_unclaimed
 from lakegate.project import Project
 from lakegate.table.commit import find_table
 from lakegate.table.ledger import Ledger
 from lakegate.table.state import read_ledger
+
+MAX_UNCLAIMED = 10
 
 
 def load(
@@ -26,19 +30,27 @@ def load(
     dates = DateRange(first, last)
     if (paths and dates) or (day and not paths):
         raise UsageError("--from and --to choose among landed files, and --date goes with files that you name")
+    project = Project.find()
     with progress_bar() as progress:
-        feed = Feed.open(Project.find(), name, progress=progress, engine=engine)
+        feed = Feed.open(project, name, progress=progress, engine=engine)
         named, source = name_files(feed, paths, day), feed.contract.source
         for file in named:
             if source.pattern.dated and not file.landed.business_date:
                 raise UsageError(f"{Path(file.path).name} has no date as {source.path} spells it. Give --date")
-        manifest = plan_named(feed, named) if named else plan(feed, dates)
+        claims = Claims(project)
+        others = claims.others(source)
+        manifest = plan_named(feed, named) if named else plan(feed, dates, others)
         deliveries = run.run(feed, manifest)
         while manifest.left and (manifest.arrivals or manifest.repeats):
             manifest = plan(feed, dates)
             deliveries += run.run(feed, manifest)
 
-    print_deliveries(deliveries, as_json)
+    unclaimed = [] if named else notify_unclaimed(feed, claims, others)
+    if as_json:
+        summaries = [delivery.summary() for delivery in deliveries]
+        print(to_json({"deliveries": summaries, "unclaimed": list(map(vars, unclaimed))}))
+    else:
+        print_deliveries(deliveries, as_json)
     if not deliveries:
         note("Nothing new to load." if named else f"Nothing new at {feed.environment.landing.location(source.path)}")
     for path in manifest.waiting:
@@ -47,6 +59,7 @@ def load(
         print_reports(name, deliveries)
         if exit_status(deliveries):
             print(f"\nHeld files are kept in {feed.environment.quarantine.location(name)}")
+        _print_unclaimed(unclaimed)
     if manifest.unread:
         raise LakegateError("\n".join(manifest.unread))
 
@@ -56,6 +69,17 @@ def load(
     for delivery in earlier:
         note(f"{visible(delivery.path)} is unchanged and still {delivery.outcome}: lakegate why {name} {delivery.id}")
     return exit_status([*deliveries, *earlier])
+
+
+def _print_unclaimed(files: list[Unclaimed]) -> None:
+    if not files:
+        return
+    print("\nThese files are unclaimed: no feed's source.path matches them, so they are not loaded.")
+    for file in files[-MAX_UNCLAIMED:]:
+        print(f"  {visible(file.path)}")
+    if older := files[:-MAX_UNCLAIMED]:
+        print(f"  and {len(older):,} older, which --json lists")
+    print(f"{ADVICE}.")
 
 
 def check(name: str, paths: list[Path], day: date | None, engine: str, as_json: bool) -> int:

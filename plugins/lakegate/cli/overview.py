@@ -72,7 +72,7 @@ def _print_feeds(overview: Overview) -> None:
 
 def _print_concerns(overview: Overview) -> None:
     """Last, since that is the part of a long listing which stays on the screen."""
-    for feed in overview.troubled:
+    for feed in overview.concerning:
         for concern in concerns(feed):
             lines = [f"{concern.state.upper()} {feed.name}: {concern.subject}".removesuffix(": ")]
             lines += [f"  {reason}" for reason in concern.reasons]

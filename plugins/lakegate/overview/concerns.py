@@ -6,11 +6,13 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from lakegate.overview.model import BrokenFeed, FeedStatus
+from lakegate.pipeline.unclaimed import ADVICE
 
 # So that one feed's bad month does not bury the others.
 MAX_HELD = 3
 MAX_REASONS = 3
 MAX_DATES = 5
+MAX_UNCLAIMED = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,13 @@ def concerns(feed: FeedStatus | BrokenFeed) -> Iterator[Concern]:
         if later:
             reasons.append(f"and {counted(len(later), 'more file')}")
         yield Concern("stalled", oldest.path, reasons, oldest.landed_at)
+
+    reasons = [f"no feed takes it, and this one takes {feed.contract.source.path}", ADVICE]
+    for unclaimed in reversed(feed.unclaimed[-MAX_UNCLAIMED:]):
+        yield Concern("unclaimed", unclaimed.path, reasons, unclaimed.landed_at)
+        reasons = []
+    if older := feed.unclaimed[:-MAX_UNCLAIMED]:
+        yield Concern("unclaimed", f"and {counted(len(older), 'older file')}", [], older[0].landed_at)
 
 
 def verdict(troubled: int, feeds: int) -> str:

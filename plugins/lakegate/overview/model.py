@@ -10,8 +10,9 @@ from zoneinfo import ZoneInfo
 
 from lakegate.contract.model import Contract
 from lakegate.contract.paths import with_date
-from lakegate.overview.expected import deadline, last_overdue, taken_by
+from lakegate.overview.expected import GRACE, deadline, last_overdue, taken_by
 from lakegate.overview.history import History
+from lakegate.pipeline.unclaimed import Unclaimed
 
 # What a day can be. One with several of these shows the first.
 DAY_STATES = {
@@ -26,7 +27,7 @@ DAY_STATES = {
     "due": "The schedule expects a file, and there is still time",
 }
 # What needs a person, the most pressing first.
-TROUBLES = ("broken", "held", "missing", "stalled")
+TROUBLES = ("broken", "held", "missing", "stalled", "unclaimed")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class FeedStatus:
     name: str
     history: History
     untaken: Sequence[Untaken]
+    unclaimed: Sequence[Unclaimed]  # the oldest first
     table_rows: int | None
     now: datetime
     days: int  # how many days back a missing file is still news
@@ -87,7 +89,8 @@ class FeedStatus:
 
     @cached_property
     def state(self) -> str:
-        found = {"held": self.history.held, "missing": self.missing, "stalled": self.stalled, "waiting": self.waiting}
+        # Someone who has just dropped a file under the wrong name may be about to rename it.
+        found = self._files | {"unclaimed": [file for file in self.unclaimed if file.landed_at + GRACE <= self.now]}
         return next((state for state, files in found.items() if files), "ok" if self.history.counts else "new")
 
     @cached_property
@@ -135,12 +138,6 @@ class FeedStatus:
     def summary(self) -> dict[str, Any]:
         """The feed as `lakegate status --json` gives it."""
         calendar = self.calendar(self.today - timedelta(days=self.days - 1), self.today)
-        files: dict[str, Sequence[object]] = {
-            "held": self.history.held,
-            "missing": self.missing,
-            "stalled": self.stalled,
-            "waiting": self.waiting,
-        }
         return {
             "feed": self.name,
             "state": self.state,
@@ -150,8 +147,19 @@ class FeedStatus:
             "rows": self.table_rows,
             "deliveries": self.history.counts,
             "last_loaded": self.history.last_loaded and vars(self.history.last_loaded),
-            **{state: list(map(vars, found)) for state, found in files.items()},
+            **{state: list(map(vars, found)) for state, found in self._files.items()},
             "calendar": {str(day.day): day.state for day in calendar},
+        }
+
+    @property
+    def _files(self) -> dict[str, Sequence[object]]:
+        """By state, the most pressing first."""
+        return {
+            "held": self.history.held,
+            "missing": self.missing,
+            "stalled": self.stalled,
+            "unclaimed": self.unclaimed,
+            "waiting": self.waiting,
         }
 
     @cached_property
@@ -161,7 +169,9 @@ class FeedStatus:
         return [file for file in self.untaken if file.business_date not in missing]
 
     def _is_late(self, file: Untaken) -> bool:
-        return taken_by(self.contract, file.landed_at, file.business_date) < self.now
+        """A time that is days ahead says nothing of when the file came, and must not keep it waiting for ever."""
+        far_ahead = file.landed_at > self.now + timedelta(days=1)
+        return far_ahead or taken_by(self.contract, file.landed_at, file.business_date) < self.now
 
     @cached_property
     def _last_overdue(self) -> date | None:
@@ -193,6 +203,11 @@ class Overview:
     def troubled(self) -> list[FeedStatus | BrokenFeed]:
         return [feed for feed in self.feeds if feed.state in TROUBLES]
 
+    @property
+    def concerning(self) -> list[FeedStatus | BrokenFeed]:
+        """Also those whose only concern is an unclaimed file in its first hour."""
+        return [feed for feed in self.feeds if isinstance(feed, BrokenFeed) or feed.state in TROUBLES or feed.unclaimed]
+
     @cached_property
     def dates(self) -> list[date]:
         """The calendar's columns. They end with the latest date that it is for any feed."""
@@ -206,6 +221,7 @@ class Overview:
             "held": sum(len(feed.history.held) for feed in self._readable),
             "missing": sum(len(feed.missing) for feed in self._readable),
             "stalled": sum(len(feed.stalled) for feed in self._readable),
+            "unclaimed": sum(len(feed.unclaimed) for feed in self._readable),
         }
 
     @property

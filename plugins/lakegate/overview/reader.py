@@ -10,10 +10,13 @@ from pyiceberg.catalog import Catalog
 
 from lakegate.contract.model import Contract
 from lakegate.errors import LakegateError
+from lakegate.landing import ANY_DATE
 from lakegate.overview.history import History
 from lakegate.overview.model import BrokenFeed, FeedStatus, Overview, Untaken
+from lakegate.pipeline.claims import Claims
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.plan import new_deliveries
+from lakegate.pipeline.unclaimed import find_unclaimed
 from lakegate.project import Project
 from lakegate.table.state import TableState
 from lakegate.threads import map_ahead
@@ -35,11 +38,12 @@ class Reader:
     def overview(self, feeds: Mapping[str, Path], days: int = DAYS, now: datetime | None = None) -> Overview:
         """`feeds` is `project.feeds()`, or a part of it."""
         environment, now = self.project.environment, now or datetime.now(UTC)
+        claims = Claims(self.project)  # of every feed, also those that are not to be shown
         with environment.catalog() as catalog:
 
             def read(name: str) -> FeedStatus | BrokenFeed:
                 try:
-                    return self._read(catalog, name, feeds[name], now, days)
+                    return self._read(catalog, claims, name, feeds[name], now, days)
                 except (LakegateError, OSError) as error:
                     return BrokenFeed(name, str(error).replace(f"{self.project.root}/include/", "include/"))
                 except Exception as error:  # a damaged table can make a library raise anything
@@ -50,17 +54,21 @@ class Reader:
             local = environment.settings.catalog.type == "local"
             return Overview(list(map(read, feeds) if local else map_ahead(read, feeds, FEEDS_AT_ONCE)), now, days)
 
-    def _read(self, catalog: Catalog, name: str, file: Path, now: datetime, days: int) -> FeedStatus:
+    def _read(self, catalog: Catalog, claims: Claims, name: str, file: Path, now: datetime, days: int) -> FeedStatus:
         contract = self._contract(name, file)
         feed = Feed.among_many(self.project, name, contract, catalog)
         state = feed.read()
         history = self._history(feed, state)
-        landed = [(new.path, new.landed) for new in new_deliveries(feed, replace(state, ledger=history.ledger))]
+        others = claims.others(contract.source)
+        offers = new_deliveries(feed, replace(state, ledger=history.ledger), ANY_DATE, others)
+        landed = [(new.path, new.landed) for new in offers]
         untaken = [
             Untaken(path, found.business_date, datetime.fromtimestamp(found.modified, UTC), found.complete)
             for path, found in landed
         ]
-        status = FeedStatus(name, history, untaken, state.total_rows, now, days)
+        others.files = {key: file for key, file in others.files.items() if claims.keeper(key) == name}
+        unclaimed = find_unclaimed(feed, claims, others, now)
+        status = FeedStatus(name, history, untaken, unclaimed, state.total_rows, now, days)
         status.state  # noqa: B018  Worked out here, so that whatever fails does so for this feed alone.
         return status
 

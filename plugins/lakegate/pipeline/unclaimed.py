@@ -1,0 +1,121 @@
+"""Files in a feed's folder that no feed will ever load: finds them, and tells people of each once."""
+
+import hashlib
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from lakegate.findings import visible
+from lakegate.landing import UNFINISHED, Others
+from lakegate.pipeline.claims import Claim, Claims
+from lakegate.pipeline.feed import Feed
+from lakegate.services.notifications import Notification
+from lakegate.services.storage import FileInfo
+from lakegate.table.ledger import Ledger
+
+ABANDONED_AFTER = timedelta(days=1)  # an upload that has stood still for so long will not be renamed
+MAX_PATHS_IN_MESSAGE = 30
+ADVICE = "Rename or remove the file, change source.path, or add it to source.ignore"
+
+_NOTIFIED = "unclaimed"  # a folder of the archive, beside those of the tables, since feeds may share their folder
+_notifying = threading.Lock()  # a sweep looks at several feeds of one folder at once
+
+
+@dataclass(frozen=True)
+class Unclaimed:
+    feed: str  # the one that it is shown under
+    path: str
+    size: int
+    landed_at: datetime
+
+
+def find_unclaimed(feed: Feed, claims: Claims, others: Others, now: datetime) -> list[Unclaimed]:
+    """The oldest first. `others` comes from `claims`, and has been through a listing of the feed's folder."""
+    files = {key: file for key, file in others.files.items() if not _may_yet_be_renamed(file, now)}
+    neighbours = {name for key in files for name in claims.neighbours(key)}
+    for name in sorted(neighbours, key=lambda name: name != feed.name):
+        if files and (ledger := claims.ledger(name, feed.catalog)):
+            files = _not_in(ledger, files)
+    # A time from a clock that is ahead must not keep a file young for ever.
+    notified = _read_notified(feed) if files else {}
+    found = [
+        Unclaimed(
+            claims.keeper(key) or feed.name,
+            key,
+            file.size,
+            datetime.fromtimestamp(min(file.modified, notified.get(_identity(file), now.timestamp())), UTC),
+        )
+        for key, file in files.items()
+    ]
+    return sorted(found, key=lambda file: (file.landed_at, file.path))
+
+
+def notify_unclaimed(feed: Feed, claims: Claims, others: Others) -> list[Unclaimed]:
+    """Returns them all, and notifies those that are new. A folder with none costs no request."""
+    now = datetime.now(UTC)
+    if not (files := find_unclaimed(feed, claims, others, now)):
+        return []
+    with _notifying:
+        before, new = _read_notified(feed), defaultdict(list)
+        after = {} if others.complete else dict(before)
+        for file in files:
+            identity = _identity(others.files[file.path])
+            after[identity] = before.get(identity, now.timestamp())
+            if identity not in before:
+                new[file.feed].append(file.path)
+        if new:
+            feed.environment.notifier.send([_notification(feed, claims, *item) for item in new.items()])
+            feed.environment.archive.write(_notified_key(feed), json.dumps(after).encode())
+    return files
+
+
+def _identity(file: FileInfo) -> str:
+    """A file that is sent again is another delivery that does not load, and so is news."""
+    return f"{file.key} {file.modified} {file.version}"
+
+
+def _may_yet_be_renamed(file: FileInfo, now: datetime) -> bool:
+    recent = abs(now.timestamp() - file.modified) < ABANDONED_AFTER.total_seconds()
+    return recent and file.key.lower().endswith(UNFINISHED)
+
+
+def _not_in(ledger: Ledger, files: dict[str, FileInfo]) -> dict[str, FileInfo]:
+    """Leaves out what was taken by name or under an earlier pattern, and has not changed since."""
+    known = ledger.versions()
+    files = {key: file for key, file in files.items() if known.get(key) != (file.size, file.version)}
+    # A delivery in parts has their pattern for its path.
+    keys = "".join(f"\n{key.lower()}" for key in files)
+    likely = [path for path in known if path in files or ("*" in path and f"\n{path.split('*')[0].lower()}" in keys)]
+    parts = {part.path: part for delivery in ledger.newest(likely).values() for part in delivery.parts}
+
+    def was_taken(file: FileInfo) -> bool:
+        part = parts.get(file.key)
+        return part is not None and part.size == file.size and abs(part.modified_at.timestamp() - file.modified) < 1e-3
+
+    return {key: file for key, file in files.items() if not was_taken(file)}
+
+
+def _notified_key(feed: Feed) -> str:
+    return f"{_NOTIFIED}/{hashlib.sha256(Claim(feed.contract.source).folder.encode()).hexdigest()[:32]}.json"
+
+
+def _read_notified(feed: Feed) -> dict[str, float]:
+    """When people were told of each file, by its identity."""
+    try:
+        return dict(json.loads(feed.environment.archive.read(_notified_key(feed))))
+    except FileNotFoundError:
+        return {}
+
+
+def _notification(feed: Feed, claims: Claims, keeper: str, paths: Sequence[str]) -> Notification:
+    shown, landing = list(paths[:MAX_PATHS_IN_MESSAGE]), feed.environment.landing
+    lines = [f"No feed takes these unclaimed files in {landing.location()}, so they are not loaded:"]
+    lines += [f"- {path}" for path in shown]
+    if more := len(paths) - len(shown):
+        lines.append(f"and {more:,} more: lakegate status --json lists them all")
+    lines += [f"The feed {keeper} takes {claims.by_feed[keeper].source.path}", f"{ADVICE}."]
+    details = {"feed": keeper, "outcome": "unclaimed", "path": shown[0], "paths": shown, "files": len(paths)}
+    return Notification("File UNCLAIMED", "\n".join(map(visible, lines)), details)
