@@ -212,6 +212,8 @@ def test_a_null_column_that_ticks_the_key_is_not_believed(lake):
             "",
         ),
         (Declared("日付(YYYY年M月D日)"), {"type": "date", "format": "%Y年%m月%d日"}, ""),
+        (Declared("9(6)", format="YYMMDD"), {"type": "string"}, "century_from"),
+        (Declared("日付(YY/MM/DD)"), {"type": "string"}, "century_from"),
         (Declared("date", format="YYYYMM"), {"type": "date"}, "not understood"),
     ],
 )
@@ -368,6 +370,18 @@ def test_a_contract_that_was_written_by_hand_takes_the_workbooks_columns(lake):
     imported(lake, FIRST.replace("varchar(5)", "varchar(7)"))
     assert columns() == "id int, code string(7)!, own string, shape long, gone date, note string(10), day string(8)"
     assert (contract().table, contract().source.path) == ("sales.items", "in/*.csv")
+
+
+def test_a_date_with_its_century_stays_a_date(lake):
+    sheet = "Column | Type | Format\nid | int\nborn | date | YYMMDD"
+    imported(lake, sheet)
+    record = lake.root / "include/imported/items.json"
+    date = '{type: date, format: "%y%m%d", century_from: 1930}'
+    lake.contract((lake.root / "include/feeds/items.yaml").read_text().replace("born: string", f"born: {date}"))
+    for recorded in ('"type": "string"', '"type": "date", "format": "%y%m%d"'):
+        record.write_text(record.read_text().replace('"type": "string"', recorded))
+        imported(lake, sheet)
+        assert columns() == "id int, born date[%y%m%d]"
 
 
 def test_an_import_says_when_it_leaves_a_rule_without_its_column(lake):

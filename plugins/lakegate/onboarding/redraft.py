@@ -21,8 +21,20 @@ def redraft(text: str, before: Draft | None, after: Draft) -> tuple[str, list[st
         before = _as_if_drafted(current, after)
         own = [name for name in current.get("columns", ()) if name not in after.settings["columns"]]
         merge.kept += [f"columns.{name} is kept, though the workbook does not have it" for name in own]
+    before = _keeping_two_digit_years(before, after)
     merged = text[: _line_start(text, root)] + merge.block(root, before.settings, after.settings, ())
     return _with_comments(merged + text[_line_end(text, root) :], before, after), merge.kept
+
+
+def _keeping_two_digit_years(before: Draft, after: Draft) -> Draft:
+    """A record may have a date with %y where a draft now has a string. That is no change in the workbook."""
+    columns, now = dict(before.settings["columns"]), after.settings["columns"]
+    for name, column in columns.items():
+        if "%y" in column.get("format", "") and now.get(name, {}).get("type") == "string":
+            columns[name] = {option: value for option, value in column.items() if option != "format"} | {
+                "type": "string"
+            }
+    return before.model_copy(update={"settings": before.settings | {"columns": columns}})
 
 
 def _as_if_drafted(current: dict[str, Any], after: Draft) -> Draft:

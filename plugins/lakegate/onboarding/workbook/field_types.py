@@ -160,6 +160,10 @@ def _time(kind: str, declared: Declared, size: str) -> Mapped | None:
         return None
     if spelling and kind not in TIMES[1:]:
         kind = "timestamp" if "%H" in spelling else "date"
+    if spelling and "%y" in spelling:
+        remedy = f'make it a {kind} with the format "{spelling}" and a century_from'
+        cell = "format" if declared.format else "type"
+        return Mapped({"type": "string"}, [(cell, f"a two-digit year has no century, so it is a string: {remedy}")])
     mapped = Mapped({"type": kind} | ({"format": spelling} if spelling else {}))
     if declared.format and not spelling:
         mapped.remarks.append(("format", f"the format '{declared.format}' is not understood, so it is not checked"))
