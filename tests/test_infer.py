@@ -25,6 +25,14 @@ def infer(lake, file, *options):
     return result.out
 
 
+def loaded(lake, file, *options):
+    """The rows that the file's own draft gives, without lineage."""
+    infer(lake, file, *options)
+    assert lake.load("items", file).status == 0
+    rows = lake.table(contract().table).scan().to_arrow().sort_by("source_row")
+    return [list(row.values()) for row in rows.select(list(contract().columns)).to_pylist()]
+
+
 def table(lake, cells, name="a.csv"):
     text = io.StringIO()
     csv.writer(text).writerows([list(cells), *zip(*cells.values(), strict=True)])
@@ -44,7 +52,6 @@ def test_types(lake):
         "string   ": ["123456789012345678901", "1", "2"],
         "string    ": ["+819012345678", "+819012345679", ""],
         "date": ["2024/6/1", "1 Jun 2024", "2024-06-02"],
-        "date[%Y%m%d]": ["20250401", "20250402", ""],
         "date[%d.%m.%Y]": ["01.02.2024", "31.01.2024", ""],
         "timestamp[%m/%d/%Y %I:%M %p]": ["1/2/2024 1:00 PM", "1/31/2024 11:00 AM", ""],
         "timestamp": ["2024-06-01 00:00:00", "2024-06-01", ""],
@@ -52,6 +59,35 @@ def test_types(lake):
     }
     infer(lake, table(lake, {f"c{i}": cells for i, cells in enumerate(cases.values())}))
     assert columns().split(", ") == [f"c{i} {kind.strip()}" for i, kind in enumerate(cases)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [
+        ("boolean", {"a": ["true", "TRUE"], "b": ["Yes", "NO"], "c": ["T", "F"], "d": ["on", "off"]}),
+        ("string", {"a": ["NO", "NO"], "b": ["ON", "NO"], "c": ["Y", "Y"], "d": ["N", "F"], "e": ["1", "yes"]}),
+        ("string", {"a": ["+44", "+1"], "b": ["+007", "-1"], "c": ["1E5", "2"], "d": ["555 123 456", "555 987 654"]}),
+        ("string", {"a": ["1.9", "1.10"], "app_version": ["1.0", "2.0"], "release": ["2024.1.5", "2024.10.1"]}),
+        ("string", {"host": ["192.168.100.200", "192.168.100.201"], "a": ["1.2345678901234567891e5", "1"]}),
+        ("string", {"a": ["20240601", "20240602"], "update_id": ["20240601", ""], "b": ["20240601120000", ""]}),
+        ("string", {"a": ["2024-06-01T09:00+09:00", "2024-06-01T09:00"], "qty": ["500", "25.000"]}),
+        ("long", {"a": ["0", "1"], "b": ["+5", "-3"], "amount": ["20240601", "20240602"], "c": ["1 234", "12 345"]}),
+        ("date[%Y%m%d]", {"order_date": ["20240601", ""], "paid_on": ["20240601", ""], "受注日": ["20240601", ""]}),
+        ("decimal(18,2)", {"price": ["1.9", "1.10"], "a": ["1.50", "2.25"], "b": ["1.5", "2.25"]}),
+        ("decimal(18,3)", {"a": ["1.250", "2.375"], "b": ["1.125", "3"]}),
+        ("decimal(38,17)", {"a": ["0.12345678901234567", "0.10000000000000001"]}),
+    ],
+)
+def test_a_type_is_drafted_only_if_each_value_has_one_meaning_in_it(lake, kind, cells):
+    infer(lake, table(lake, cells))
+    assert columns() == ", ".join(f"{name} {kind}" for name in cells)
+
+
+def test_a_mark_that_nothing_settles_is_not_guessed(lake):
+    file = lake.write("a.csv", "qty;price\n500;1.250\n25.000;2.375\n")
+    assert "--decimal" in infer(lake, file)
+    assert columns() == "qty string, price string"
+    assert loaded(lake, file, "--decimal", ",") == [[500, 1250], [25000, 2375]]
 
 
 def test_what_has_two_readings_stays_text_and_the_comment_says_why(lake):
@@ -68,8 +104,9 @@ def test_what_has_two_readings_stays_text_and_the_comment_says_why(lake):
     [
         (",a,b\n0,x,1\n1,y,2\n2,z,3\n", "a string, b long"),
         (",a\n0,x\n1,y\n2,z\n", "a string"),
-        (",a,b\np,x,u\nq,y,v\nr,z,w\n", "a string, b string"),
-        ("a,,b\n1,2,3\n4,5,6\n7,8,9\n", "a long, b long"),
+        (",a,b\n1,x,u\n2,y,v\n3,z,w\n", "a string, b string"),
+        ("a,2024-01,2024-02\nx,1,2\ny,3,4\n", "a string, 2024_01 long, 2024_02 long"),
+        ("id,n,7\n1,2,3\n4,5,6\n", "id long, n long, 7 long"),
         ("Report,Tokyo,\na,b,c\nx,1,2\ny,3,4\n", "a string, b long, c long"),
         (",Sales,Cost\na,b,c\nx,1,2\ny,3,4\n", "a string, b long, c long"),
         ("a,2024\nx,none\ny,3\n", "a string, 2024 string"),
@@ -83,8 +120,50 @@ def test_the_header_is_told_from_titles_and_data(lake, content, drafted):
     assert columns() == drafted
 
 
-def test_a_header_that_may_be_data_and_a_line_of_totals_are_pointed_out(lake):
-    assert "--no-header" in infer(lake, lake.write("a.csv", "1,x\n2,y\n"))
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("1,x\n2,y\n", [[1, "x"], [2, "y"]]),
+        ("1,x\n", [[1, "x"]]),
+        ("bolt,2000\nnut,500\n", [["bolt", 2000], ["nut", 500]]),
+        ("007,,a\n008,b,c\n009,d,e\n", [["007", None, "a"], ["008", "b", "c"], ["009", "d", "e"]]),
+    ],
+)
+def test_a_first_row_that_is_like_the_others_is_data(lake, content, rows):
+    assert loaded(lake, lake.write("a.csv", content)) == rows
+
+
+def test_a_header_of_numbers_can_be_declared(lake):
+    assert loaded(lake, lake.write("a.csv", "a,1,2\nx,5,6\n"), "--header") == [["x", 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "lost", "kept"),
+    [
+        ("a.csv", ",a,b\np,x,u\nq,y,v\nr,z,w\n", "no name", "a string, b string"),
+        ("a.csv", ",a,b\n7,x,u\n8,y,v\n9,z,w\n", "no name", "a string, b string"),
+        ("a.csv", "a,,b\n1,2,3\n4,5,6\n7,8,9\n", "no name", "a long, b long"),
+        ("a.jsonl", '{"id": 1, "tags": ["a"]}\n', "tags, which", "id long"),
+        ("a.jsonl", '{"id": 1, "x[0]": 2}\n', "x[0], which", "id long"),
+        ("a.jsonl", '{"id": 1, "km/h": 3}\n', "km/h, which", "id long"),
+        ("a.xml", "<a><r><id>1</id><t>a</t><t>b</t></r><r><id>2</id></r></a>", "t, which", "id long"),
+        ("a.xml", '<a><r><id>1</id><t k="a"/><t k="a"/></r><r><id>2</id></r></a>', "t/@k, which", "id long"),
+        ("a.xml", "<a><r><id>1</id><p>x<b>y</b></p></r><r><id>2</id></r></a>", "the text of p", "id long, p_b string"),
+        ("a.parquet", {"id": [1], "l": [[1]]}, "l, which", "id long"),
+    ],
+)
+def test_a_value_that_no_column_can_keep_holds_the_file_unless_it_is_given_up(lake, name, content, lost, kept):
+    file = lake.root / name
+    pq.write_table(pa.table(content), file) if isinstance(content, dict) else lake.write(name, content)
+    result = lake.run("infer", file)
+    assert result.status == 3 and lost in result.out and "--extra-columns ignore" in result.out
+    lake.contract(result.out)
+    assert lake.load("items", file).outcomes == {name: "held"}
+    infer(lake, file, "--extra-columns", "ignore")
+    assert columns() == kept
+
+
+def test_a_line_of_totals_is_pointed_out(lake):
     result = lake.run("infer", lake.write("a.csv", "a,b\nx,1\ny,2\nTotal,3\n"))
     assert (result.status, "footer_rows" in result.err) == (3, True)
 
@@ -103,7 +182,8 @@ def test_a_cover_sheet_and_an_empty_column_are_passed_over(lake):
     for row in (["Title"], [None, "a", "b"], [None, "x", 1], [None, "y", 2]):
         sheet.append(row)
     book.save(lake.root / "a.xlsx")
-    assert "extra_columns" not in infer(lake, lake.root / "a.xlsx")
+    text = infer(lake, lake.root / "a.xlsx")
+    assert "extra_columns" not in text and "Not read: all but one of the sheets Sheet, Sheet1" in text
     assert columns() == "a string, b long"
 
 
@@ -158,10 +238,10 @@ def test_a_file_that_no_draft_can_pass_is_refused_with_its_cause(lake, name, con
 
 
 def test_xml_with_attributes_and_repeats(lake):
-    record = """<r id="0{0}"><day>2024-01-1{0}</day>{1}<tag>a</tag><tag>b</tag>
+    record = """<r id="0{0}"><day>2024-01-1{0}</day>{1}
         <use><slot time="00:00">1</slot><slot time="00:30">1.25</slot></use>
         <fee kind="a"><sum>1</sum></fee><fee kind="b"><sum>2</sum></fee></r>"""
-    text = infer(
+    infer(
         lake,
         lake.write("a.xml", f"<all>{record.format(1, '<note>x</note>')}{record.format(2, '')}</all>"),
         "--record",
@@ -171,7 +251,23 @@ def test_xml_with_attributes_and_repeats(lake):
         "id string, day date, note string, use_slot_0000 decimal(18,2), use_slot_0030 decimal(18,2), "
         "fee_sum_a long, fee_sum_b long"
     )
-    assert "leaves out tag, which repeats" in text
+
+
+def test_xml_keeps_text_beside_attributes_and_all_that_is_in_a_repeat(lake):
+    fees = '<Fee Kind="a"><Amt Ccy="EUR">1.50</Amt></Fee><Fee Kind="b"><Amt Ccy="USD">2</Amt><Why>late</Why></Fee>'
+    file = lake.write("a.xml", f'<x:S xmlns:x="u"><x:N><x:Amt x:Ccy="NOK">10.50</x:Amt>{fees}</x:N></x:S>')
+    (row,) = loaded(lake, file, "--record", "N")
+    assert row == ["NOK", Decimal("10.50"), "EUR", "USD", Decimal("1.50"), 2, None, "late"]
+
+
+def test_xml_rows_get_the_values_of_their_ancestors(lake):
+    lines = "<line><sku>a</sku><n>1</n></line><line><sku>b</sku><n>2</n></line>"
+    orders = f'<order id="07">{lines}<to><city>Oslo</city></to></order><order id="08">{lines}</order><order id="09"/>'
+    file = lake.write("a.xml", f"<all>{'<log>x</log>' * 12_000}<shop>S1</shop>{orders}</all>")
+    rows = loaded(lake, file, "--record", "line")
+    assert columns() == "sku string, n long, order_id string, order_to_city string, all_shop string"
+    assert rows[1:3] == [["b", 2, "07", "Oslo", "S1"], ["a", 1, "08", None, "S1"]]
+    assert "Not read: ../../log, ../../order, which repeat" in lake.run("infer", file, "--record", "line").err
 
 
 def test_json_lines(lake):
@@ -180,10 +276,9 @@ def test_json_lines(lake):
     assert contract().columns["at"].may_be_absent
 
 
-def test_json_keys_that_no_column_can_hold_are_left_out_by_name(lake):
-    text = infer(lake, lake.write("a.jsonl", '{"id": 1, "tags": ["a"], "x[0]": 2, "km/h": 3}\n'))
-    assert columns() == "id long"
-    assert all(name in text for name in ("tags, which", "x[0], which", "km/h, which"))
+def test_json_keys_that_differ_only_in_case_or_start_like_attributes(lake):
+    file = lake.write("a.jsonl", '{"ID": 1, "id": 2, "a": {"@t": "x"}}\n{"id": 3, "a": null}\n')
+    assert loaded(lake, file) == [[1, 2, "x"], [None, 3, None]]
 
 
 def test_excel(lake):
@@ -198,10 +293,12 @@ def test_excel(lake):
 
 
 def test_parquet_keeps_its_own_types(lake):
-    row = {"s": "1", "d": Decimal("1.50"), "f": 1.0, "n": 20240601, "at": datetime(2024, 6, 1, tzinfo=UTC), "l": [1]}
-    pq.write_table(pa.Table.from_pylist([row]), lake.root / "a.parquet")
+    row = {"s": "1", "d": Decimal("1.50"), "f": 1.0, "n": 20240601, "at": datetime(2024, 6, 1, tzinfo=UTC), "c": "1"}
+    pq.write_table(
+        pa.Table.from_pylist([row]).set_column(5, "c", pa.array(["1"]).dictionary_encode()), lake.root / "a.parquet"
+    )
     infer(lake, lake.root / "a.parquet")
-    assert columns() == "s string, d decimal(3,2), f double, n long, at timestamptz"
+    assert columns() == "s string, d decimal(3,2), f double, n long, at timestamptz, c string"
 
 
 def test_500_columns(lake):

@@ -67,9 +67,12 @@ def infer(path: Path, source: dict[str, Any], as_json: bool) -> int:
         inferred = infer_contract(path, source, Project.find().environment.settings.memory_mb, progress)
     text = inferred.draft.text() if inferred.draft else None
     if as_json:
-        print(to_json({"contract": text, "problems": [problem.model_dump() for problem in inferred.problems]}))
+        problems = [problem.model_dump() for problem in inferred.problems]
+        print(to_json({"contract": text, "problems": problems, "notes": inferred.notes}))
     elif text:
         sys.stdout.buffer.write(text.encode())  # a contract is UTF-8, whatever the terminal is
+    for remark in inferred.notes:
+        note(visible(remark))
     for problem in inferred.problems:
         line = next((f":{sample.line}" for sample in problem.samples if sample.line), "")
         note(visible(": ".join(filter(None, [f"{path}{line}", problem.column, problem.message]))))

@@ -41,8 +41,11 @@ def infer(
         str | None, typer.Option("--format", help="csv, xml, excel, jsonl or parquet. By default from the file's name.")
     ] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp932. It is never detected. By default UTF-8.")] = None,
-    no_header: Annotated[bool, typer.Option("--no-header", help="The first row is data.")] = False,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether the first row has the names, or is data.")
+    ] = None,
     delimiter: Annotated[str | None, typer.Option(help="One character, or tab.")] = None,
+    quote: Annotated[str | None, typer.Option(help="One character, or none.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: '.' or ','.")] = None,
     null_values: Annotated[
         list[str] | None, typer.Option("--null-value", help="A text that means null, such as NA. May be repeated.")
@@ -50,6 +53,9 @@ def infer(
     footer_rows: Annotated[int | None, typer.Option(help="Rows at the end that are not data.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     record: Annotated[str | None, typer.Option(help="The XML element that is one row.")] = None,
+    extra_columns: Annotated[
+        str | None, typer.Option(help="With `ignore`, fields that no column can hold are left out.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Print a draft contract for a sample file."""
@@ -58,13 +64,15 @@ def infer(
     source = {
         "format": kind,
         "encoding": encoding,
-        "header": False if no_header else None,
+        "header": header,
         "delimiter": delimiter,
+        "quote": quote,
         "decimal": decimal,
         "null_values": null_values or None,
         "footer_rows": footer_rows,
         "sheet": sheet,
         "record": record,
+        "extra_columns": extra_columns,
     }
     raise typer.Exit(onboarding.infer(file, {k: v for k, v in source.items() if v is not None}, as_json))
 

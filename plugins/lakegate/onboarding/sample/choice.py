@@ -6,7 +6,17 @@ from typing import Any
 import pyarrow as pa
 
 from lakegate.findings import excerpt
-from lakegate.onboarding.sample.readings import BOOLEAN, DECIMAL, DIGITS_TIME, DOUBLE, LONG, TIME, Evidence
+from lakegate.onboarding.sample.readings import (
+    BEYOND_A_DOUBLE,
+    BOOLEAN,
+    DECIMAL,
+    DIGITS_TIME,
+    DOUBLE,
+    LONG,
+    NO_OFFSET,
+    Evidence,
+    Reading,
+)
 
 Choice = tuple[dict[str, Any], str]  # a column's options, and the comment on them
 
@@ -14,69 +24,100 @@ _CODE = re.compile(
     r"(?:^|_)(?:zip|postal|tel|fax|cd|ean|jan|isbn|sku|account_?(?:no|number))(?:_|\d|$)|(?:code|コード)$"
     r"|phone(?:_|\d|$|n[ou])|郵便|電話|口座番号"
 )
+_VERSION = re.compile(r"(?:(?:^|_)(?:ver|release|section)|(?<!con)version|バージョン)$")
 _QUANTITY = re.compile(
-    "amount|price|cost|total|salary|balance|revenue|sales|quantity|qty|(?<!ac)count(?!r|y)|value|time|額|価|数|量"
+    "amount|amt|price|cost|total|salary|balance|revenue|sales|quantity|qty|(?<!ac)count(?!r|y)|value|time|額|価|数|量"
+    r"|(?:^|_)(?:fee|tax|rate|sum|weight)(?:_|$)"
 )
-_MAY_BE_A_CODE = "make it a string if it is a code"
+_DATE = re.compile(r"date|datum|fecha|day|time|birth|ymd|(?:^|_)(?:dt|dob|ts)(?:_|$)|_(?:on|at)$|日")
+_ID = re.compile(r"(?:(?<!pa)id|_no|number|番号)$")
+_OPPOSITES = ({"yes", "no"}, {"y", "n"}, {"t", "f"}, {"on", "off"})
 _STRING = {"type": "string"}
 
 
 def choose(name: str, evidence: Evidence, stored: pa.DataType | None) -> Choice:
-    readings, signs = evidence.readings, evidence.signs
     if stored is not None and (own := _stored_type(stored, evidence)):
         return {"type": own}, ""
     if not evidence.examples:
         return _STRING, "always empty here, so its type is not known"
-    if times := [reading for reading in readings if reading.type == "timestamp"]:
-        kind = "timestamptz" if "offset" in signs else "timestamp" if "clock" in signs else "date"
-        if len(times) > 1:
-            day, month = (reading.format for reading in times[-2:])
-            return _STRING, f'day or month first? Make it a {kind} with the format "{day}" or "{month}"'
-        if times == [DIGITS_TIME]:
-            return {"type": "timestamp", "format": DIGITS_TIME.format}, _MAY_BE_A_CODE
-        if times == [TIME] and "not digits" not in signs and all(text.isascii() for text in evidence.examples):
-            return {"type": "date", "format": "%Y%m%d"}, _MAY_BE_A_CODE
-        return {"type": kind} | ({"format": times[0].format} if times[0].format else {}), ""
-    if {LONG, DECIMAL, DOUBLE} & set(readings):
+    times = [reading for reading in evidence.readings if reading.type == "timestamp"]
+    if times and (_DATE.search(name) or not _QUANTITY.search(name) or LONG not in evidence.readings):
+        return _time(name, evidence, times)
+    if {LONG, DECIMAL, DOUBLE} & set(evidence.readings):
         return _number(name, evidence)
-    if BOOLEAN in readings and ("word" in signs or len(evidence.examples) > 1):  # a lone F may be anything
-        return {"type": "boolean"}, ""
+    if BOOLEAN in evidence.readings:
+        # NO alone may be Norway, and ON beside NO is Ontario.
+        if evidence.words <= {"true", "false"} or evidence.words in _OPPOSITES:
+            return {"type": "boolean"}, ""
+        return _STRING, "make it a boolean if its values mean yes and no"
     if evidence.near_miss:
         value, fault = evidence.near_miss
         return _STRING, f"text because of '{excerpt(value)}' ({fault.replace('not a double', 'not a number')})"
     return _STRING, ""
 
 
+def _time(name: str, evidence: Evidence, times: list[Reading]) -> Choice:
+    signs, spelling = evidence.signs, times[0].format
+    kind = "timestamptz" if "offset" in signs else "timestamp" if "clock" in signs or DIGITS_TIME in times else "date"
+    if len(times) > 1:
+        day, month = (reading.format for reading in times[-2:])
+        return _STRING, f'day or month first? Make it a {kind} with the format "{day}" or "{month}"'
+    if {"offset", NO_OFFSET} <= signs:
+        return _STRING, "only some times have an offset: make it a timestamptz, and set `timezone` for the others"
+    if _VERSION.search(name) and kind == "date":
+        return _STRING, "taken for a version"
+    if "not digits" not in signs:
+        if all(text.isascii() for text in evidence.examples):
+            spelling = spelling or "%Y%m%d"
+        if not _DATE.search(name) or _ID.search(name) or _CODE.search(name):
+            return _STRING, f'taken for a code: if it is a {kind}, make it one with the format "{spelling or "%Y%m%d"}"'
+    return {"type": kind} | ({"format": spelling} if spelling else {}), ""
+
+
 def _number(name: str, evidence: Evidence) -> Choice:
     readings, signs = evidence.readings, evidence.signs
-    if "leading zero" in signs:
-        return _STRING, "a code: as a number it would lose its leading zeros or sign"
-    if "shortened" in signs:
-        return _STRING, "has values like 1.23457E+15, in which a spreadsheet may have cut an id short"
-    if "code with an e" in signs or ("not digits" not in signs and (LONG not in readings or _CODE.search(name))):
-        return _STRING, "taken for a code"
-    if _has_one_width(evidence) and not _QUANTITY.search(name):
-        return _STRING, "digits of one width, taken for a code: make it a long if it is a quantity"
+    if doubt := _why_no_number(name, evidence):
+        return _STRING, doubt
     if LONG in readings and not ("cents" in signs and DECIMAL in readings):
         return {"type": "long"}, ""
-    noise = evidence.places > 9 and "over 17 digits" not in signs  # as in 0.30000000000000004
-    if DECIMAL in readings and "exponent" not in signs and not (noise and DOUBLE in readings):
+    fits_a_double = DOUBLE in readings and BEYOND_A_DOUBLE not in signs
+    noise = evidence.places > 9 and fits_a_double  # as in 0.30000000000000004
+    if DECIMAL in readings and "exponent" not in signs and not noise:
         places = min(evidence.places, 18)
         room = len(str(evidence.largest)) + places + 2  # for later files
         return {"type": f"decimal({18 if room <= 18 else 38},{places})"}, ""
-    return ({"type": "double"} if DOUBLE in readings and "over 17 digits" not in signs else _STRING), ""
+    return ({"type": "double"}, "") if fits_a_double else (_STRING, "has more digits than a double keeps")
 
 
-def _has_one_width(evidence: Evidence) -> bool:
+def _why_no_number(name: str, evidence: Evidence) -> str | None:
+    """Of a column whose values are all spelled like numbers."""
+    signs = evidence.signs
+    only_digits, is_quantity = "not digits" not in signs, _QUANTITY.search(name)
+    if "leading zero" in signs or ("plus" in signs and not (signs & {"minus", "fraction"} or is_quantity)):
+        return "a code: as a number it would lose its leading zeros or sign"
+    if "shortened" in signs:
+        return "has values like 1.23457E+15, in which a spreadsheet may have cut an id short"
+    if "code with an e" in signs or (only_digits and LONG not in evidence.readings):
+        return "taken for a code"
+    if _CODE.search(name) and (only_digits or not (is_quantity or "cents" in signs)):
+        return "taken for a code"
+    # A program pads all of a column's fractions, or none.
+    if not only_digits and (
+        _VERSION.search(name) or ({"one place", "zero in second place"} <= signs and not is_quantity)
+    ):
+        return "taken for a version, in which 1.10 is not 1.1: make it a decimal if it is a quantity"
     widths = evidence.widths
-    return len(evidence.examples) > 4 and len(widths) == 1 and min(widths) > 4 and "not digits" not in evidence.signs
+    many = len(evidence.examples) > 4 and only_digits
+    if (many or "in groups" in signs) and len(widths) == 1 and min(widths) > 4 and not is_quantity:
+        return "digits of one width, taken for a code: make it a long if it is a quantity"
+    return None
 
 
 def _stored_type(kind: pa.DataType, evidence: Evidence) -> str | None:
     def fits(*readings: object) -> bool:
         return not evidence.examples or any(reading in evidence.readings for reading in readings)
 
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         return "string"
     if pa.types.is_decimal(kind) and 0 <= kind.scale <= kind.precision <= 38:
         return f"decimal({kind.precision},{kind.scale})"

@@ -1,19 +1,25 @@
 """Which columns a sample has, before anything is known of their types."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from lakegate.contract.source import NESTED, Source
+from lakegate.contract.locations import locate
+from lakegate.contract.source import NESTED, TABLES, Source
 from lakegate.formats.faults import Unreadable
-from lakegate.formats.fields import field_names, records, value_places, values
+from lakegate.formats.fields import field_names, records, values
 from lakegate.formats.limits import MAX_COLUMNS
 from lakegate.formats.packed import unpacked
 from lakegate.formats.parquet import open_parquet
+from lakegate.formats.tree import Node
+from lakegate.formats.workbook import open_workbook
 from lakegate.onboarding.draft import column_name
+from lakegate.onboarding.sample.ancestors import outside_records
 
 MAX_PIVOT_VALUES = 300  # a day in steps of five minutes fits
 
@@ -21,47 +27,68 @@ MAX_PIVOT_VALUES = 300  # a day in steps of five minutes fits
 @dataclass
 class Columns:
     options: dict[str, dict[str, Any]] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)  # fields that no column can hold
+    unfit: list[str] = field(default_factory=list)  # fields of a row that no column can hold
+    skipped: list[str] = field(default_factory=list)  # what the file has besides its rows
     stored_types: dict[str, pa.DataType] = field(default_factory=dict)  # Parquet has types of its own
-    named_like_data: bool = False
+    header: dict[str, str] = field(default_factory=dict)  # of a table: each column's cell in it
+    first_is_unnamed: bool = False  # and it alone
 
-    def add(self, label: str, source: str, **options: Any) -> str:
+    def add(self, label: str, source: str, *, exact: bool = False, **options: Any) -> str:
+        """With `exact`, a name in other letter case does not do: paths that share an element must spell it alike."""
         name = column_name(label, self.options)
-        self.options[name] = ({} if name == source.lower() else {"from": source}) | options
+        self.options[name] = ({} if name == (source if exact else source.lower()) else {"from": source}) | options
         return name
-
-    def leave_out(self, name: str) -> None:
-        self.left_out.append(f"{self.options.pop(name).get('from', name)}, which is not one value at a path")
 
 
 def find_columns(path: Path, source: Source) -> Columns:
     if source.format in NESTED:
         return _nested(path, source)
-    with path.open("rb") as stream:
-        names = field_names(stream, path.name, source)
+    names = header_of(path, source)
     types: dict[str, pa.DataType] = {}
     if source.format == "parquet":
         with path.open("rb") as stream, open_parquet(unpacked(stream, path.name)) as file:
-            types = {stored.name: stored.type for stored in file.schema_arrow}
+            types = {stored.name.strip(): stored.type for stored in file.schema_arrow}
+    columns, seen = Columns(), set()
+    if source.format in TABLES:
+        columns.skipped = _beside_the_table(path, source, names)
+        columns.first_is_unnamed = [i for i, name in enumerate(names) if not name.strip()] == [0]
     if not source.header:
         names = [f"column_{i}" for i in range(1, len(names) + 1)]
 
-    columns, seen = Columns(named_like_data=source.format != "parquet" and bool(value_places(names))), set()
     for position, header in enumerate(map(str.strip, names), 1):
         kind = types.get(header)
         if kind and (not header or pa.types.is_nested(kind) or pa.types.is_duration(kind)):
-            columns.left_out.append(header or f"field {position}, which has no name")
+            columns.unfit.append(f"{header}, which is a {kind}" if header else f"field {position}, which has no name")
         elif header and header.casefold() not in seen:  # the reader reports a repeated name
             seen.add(header.casefold())
             name = columns.add(header, header)
+            columns.header[name] = header
             if kind:
-                columns.stored_types[name] = kind
+                columns.stored_types[name] = kind.value_type if pa.types.is_dictionary(kind) else kind
     return columns
+
+
+def header_of(path: Path, source: Source) -> list[str]:
+    with path.open("rb") as stream:
+        return field_names(stream, path.name, source)
+
+
+def _beside_the_table(path: Path, source: Source, header: list[str]) -> list[str]:
+    skipped = []
+    if source.format == "excel" and not source.sheet:
+        with path.open("rb") as stream, open_workbook(unpacked(stream, path.name)) as workbook:
+            filled = [name for name in workbook.sheet_names(None) if next(workbook.sheet(name).rows(), None)]
+        if filled[1:]:
+            skipped.append(f"all but one of the sheets {', '.join(filled)}: draft a feed for each with --sheet")
+    if header_of(path, source.model_copy(update={"header": False})) != header:
+        skipped.append("the lines above the header, which are taken for titles")
+    return skipped
 
 
 def _nested(path: Path, source: Source) -> Columns:
     present: Counter[str] = Counter()
-    repeated, total = set(), 0
+    repeated: set[str] = set()  # elements
+    total = 0
     labels: dict[str, dict[str, None]] = defaultdict(dict)  # the values of each path that may tell repeats apart
     no_label = set()
     with path.open("rb") as stream:
@@ -71,11 +98,11 @@ def _nested(path: Path, source: Source) -> Columns:
             for leaf, text in values(record):
                 found[leaf].append((text or "").strip())
             present.update(found.keys())
+            if any(texts[1:] for texts in found.values()):
+                repeated.update(_repeats(record, ""))
             if len(present) > MAX_COLUMNS:
                 raise Unreadable(f"has more than {MAX_COLUMNS:,} columns, the limit")
             for leaf, texts in found.items():
-                if len(texts) > 1:
-                    repeated.add(leaf)
                 if leaf not in no_label:
                     labels[leaf].update(dict.fromkeys(texts))
                     if len(set(texts)) < len(texts) or "" in texts or len(labels[leaf]) > MAX_PIVOT_VALUES:
@@ -83,36 +110,70 @@ def _nested(path: Path, source: Source) -> Columns:
                         del labels[leaf]
 
     # An element that is empty in one record, and has children in another, is no leaf.
-    parents = {leaf[:i] for leaf in present for i, c in enumerate(leaf) if c == "/" and leaf[i + 1 : i + 2] != "@"}
+    xml = source.format == "xml"
+    parents = {
+        leaf[:i]
+        for leaf in present
+        for i, c in enumerate(leaf)
+        if c == "/" and not (xml and leaf[i + 1 : i + 2] == "@")
+    }
     leaves = [leaf for leaf in present if leaf not in parents]
-    pivots = _pivots([leaf for leaf in leaves if leaf in repeated], labels)
+    pivots = _pivots(leaves, repeated, labels)
+    keys = {key for _, key in pivots.values()}
     columns = Columns()
     for leaf in leaves:
         label = (source.record or "value") if leaf == "." else leaf
         absent = {"may_be_absent": True} if present[leaf] < total else {}
-        if "[" in leaf or "]" in leaf:
-            columns.left_out.append(f"{leaf}, which no path can name")
+        if not _is_a_path(leaf, xml):
+            columns.unfit.append(f"{leaf}, which no path can name")
         elif leaf in pivots:
             by, key = pivots[leaf]
-            columns.add(label, leaf, pivot={"by": by, "values": list(labels[key])}, **absent)
-        elif leaf not in repeated:
-            columns.add(label, leaf, **absent)
-        elif all(leaf != key for _, key in pivots.values()):
-            columns.left_out.append(f"{leaf}, which repeats")
+            columns.add(label, leaf, exact=True, pivot={"by": by, "values": list(labels[key])}, **absent)
+        elif leaf not in keys:  # the reader says which of these have more than one value
+            columns.add(label, leaf, exact=True, **absent)
+    if xml and total:
+        _add_ancestors(columns, path, source, total)
     return columns
 
 
-def _pivots(repeated: list[str], labels: dict[str, dict[str, None]]) -> dict[str, tuple[str, str]]:
-    """For each leaf of an element that repeats: the `by` that tells the repeats apart, and its whole path."""
+def _repeats(node: Node, prefix: str) -> Iterator[str]:
+    yield from (prefix + name for name, count in Counter(child.name for child in node.children).items() if count > 1)
+    for child in node.children:
+        yield from _repeats(child, f"{prefix}{child.name}/")
+
+
+def _add_ancestors(columns: Columns, path: Path, source: Source, records: int) -> None:
+    with path.open("rb") as stream:
+        outside = outside_records(stream, path.name, source)
+    for leaf, rows in outside.present.items():
+        columns.add(outside.labels[leaf], leaf, **({"may_be_absent": True} if rows < records else {}))
+    if outside.lists:
+        lists = ", ".join(sorted(outside.lists))
+        columns.skipped.append(f"{lists}, which repeat outside the records: draft a feed for each with --record")
+
+
+def _is_a_path(leaf: str, xml: bool) -> bool:
+    try:
+        locate(leaf, None, xml=xml)
+    except ValueError:
+        return False
+    return "[" not in leaf
+
+
+def _pivots(leaves: list[str], repeated: set[str], labels: dict[str, dict[str, None]]) -> dict[str, tuple[str, str]]:
+    """For each leaf in an element that repeats: the `by` that tells the repeats apart, and its whole path."""
     pivots: dict[str, tuple[str, str]] = {}
-    settled = set()
-    for key in sorted((leaf for leaf in repeated if leaf in labels), key=lambda leaf: "@" not in leaf):
+    settled: list[str] = []
+    candidates = [leaf for leaf in leaves if leaf.rpartition("/")[0] in repeated and leaf in labels]
+    for key in sorted(candidates, key=lambda leaf: (leaf.count("/"), "@" not in leaf)):
         element, _, by = key.rpartition("/")
         suffixes = {column_name(value.replace(":", ""), ()) for value in labels[key]}
-        if element and element not in settled and len(suffixes) == len(labels[key]):
-            settled.add(element)
-            inside = [leaf for leaf in repeated if element in (leaf, leaf.rpartition("/")[0]) and leaf != key]
-            pivots |= {
-                leaf: (by if leaf == element or "@" in leaf or "@" not in by else f"../{by}", key) for leaf in inside
-            }
+        nameable = len(suffixes) == len(labels[key]) and all(re.search(r"[^\W_]", value) for value in labels[key])
+        if nameable and not key.startswith(tuple(settled)):
+            settled.append(f"{element}/")
+            for leaf in leaves:
+                if f"{leaf}/".startswith(f"{element}/") and leaf != key:
+                    depth = leaf.count("/") - element.count("/")
+                    beside = depth == 0 or (depth == 1 and ("@" in leaf or "@" not in by))
+                    pivots[leaf] = (by if beside else "../" * depth + by, key)
     return pivots

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -17,14 +17,18 @@ from lakegate.contract.model import Contract
 from lakegate.contract.source import NESTED, TABLES, Source
 from lakegate.contract.types import NUMBERS, parse_type
 from lakegate.engines.duckdb import DuckDB
+from lakegate.engines.engine import Input
+from lakegate.engines.staging import settled_checks
 from lakegate.errors import UsageError
 from lakegate.findings import Problem
 from lakegate.formats.faults import UNNAMED, Unreadable
 from lakegate.formats.fields import likely_record
 from lakegate.formats.read import read_text
+from lakegate.formats.tree import STRAY_TEXT
 from lakegate.onboarding.draft import Draft, column_name, table_name
 from lakegate.onboarding.sample.choice import Choice, choose
-from lakegate.onboarding.sample.columns import Columns, find_columns
+from lakegate.onboarding.sample.columns import Columns, find_columns, header_of
+from lakegate.onboarding.sample.first_row import is_data
 from lakegate.onboarding.sample.readings import Evidence, Trial
 from lakegate.pipeline.feed import Progress
 from lakegate.values.column import column_checks
@@ -33,6 +37,9 @@ from lakegate.values.steps import Convention
 Model = TypeVar("Model", Source, Contract)
 
 _FORMATS = {"xml": "xml", "jsonl": "jsonl|ndjson|json", "parquet": "parquet|pq", "excel": "xlsx|xlsm|xlsb|xls|ods"}
+_UNSETTLED = (
+    "nothing settles whether its mark separates thousands or decimals: infer with --decimal, for source.decimal"
+)
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 
 
@@ -40,6 +47,7 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 class Inferred:
     draft: Draft | None  # None if the file cannot be read at all
     problems: list[Problem]  # what no contract can mend, or only an option that was not given
+    notes: list[str] = field(default_factory=list)  # what the user must know, though a load would pass
 
 
 @dataclass
@@ -48,6 +56,7 @@ class _Survey:
     problems: list[Problem]
     evidence: dict[str, Evidence]
     choices: dict[str, Choice]
+    parts: dict[str, list[str]]  # the table's columns for each drafted one: a pivot has several
 
     def numbers(self) -> set[str]:
         return {name for name, (options, _) in self.choices.items() if parse_type(options["type"]).kind in NUMBERS}
@@ -59,42 +68,92 @@ def infer(path: Path, declared: dict[str, Any], memory_mb: int, progress: Progre
         raise UsageError(f"{path} is not a file")
     feed, pattern = _feed_and_pattern(path.name, path.resolve().parent.name)
     source, comments = {"path": pattern} | _format(path.name) | declared, {"source.path": "where the files land"}
-    try:
-        if source.get("format") == "xml" and "record" not in source:
-            _valid(Source, source | {"record": "any"})
-            with path.open("rb") as stream:
-                source["record"] = likely_record(stream, path.name, source.get("encoding", "utf-8"))
-            comments["source.record"] = "the element that seems to be one row. Name another with --record"
-            comments["columns"] = "values outside the record are not drafted: add them with a path such as ../@id"
-        columns = find_columns(path, _valid(Source, source))
-        if not columns.options:
-            hints = {"xml": ": check --record", "jsonl": ": each line must be one JSON object"}
-            raise Unreadable(f"has no fields that a column can hold{hints.get(source.get('format', ''), '')}")
-    except Unreadable as error:
-        return Inferred(None, list(error.batch().problems))
-
     with DuckDB(memory_mb) as engine:
-        survey = partial(_survey, engine, path, columns, progress)
-        found = survey(source)
-        # Only the reader can tell that a JSON key holds a list of one value, or has a slash in its name.
-        unfit = [name for name in columns.options if any(problem.column == name for problem in found.problems)]
-        if source.get("format") in NESTED and 0 < len(unfit) < len(columns.options):
-            for name in unfit:
-                columns.leave_out(name)
-            found = survey(source)
-        if any(problem.message.endswith(UNNAMED) for problem in found.problems):
-            columns.left_out.append("the fields that have no name")
-            found = survey(source)
-        if with_comma := _with_decimal_comma(found, lambda: survey(source | {"decimal": ","})):
-            found, source["decimal"] = with_comma, ","
-            comments["source.decimal"] = "so 1.230 is one thousand two hundred and thirty"
-    draft = _draft(path.name, feed, source, comments, columns, found)
+        try:
+            columns, found = _explore(engine, path, source, comments, progress)
+        except Unreadable as error:
+            return Inferred(None, list(error.batch().problems))
+        draft = partial(_draft, path.name, feed, source, comments, columns, found)
+        while unsettled := _unsettled(engine, path, draft(), found):
+            found.choices |= dict.fromkeys(unsettled, ({"type": "string"}, _UNSETTLED))
+    notes = [f"Not read: {skipped}." for skipped in columns.skipped]
+    if source.get("header") is False and "header" not in declared:
+        notes.append(f"The file has no header, it seems: {comments['source.header']}.")
     if source.get("format", "csv") not in TABLES:
-        return Inferred(draft, found.problems)
+        return Inferred(draft(), found.problems, notes)
     # Whether a line above or below a table is a lost row depends on the types, which the survey did not have.
     with path.open("rb") as stream:
-        batches = read_text(stream, path.name, _valid(Contract, draft.settings))
-        return Inferred(draft, _merged(problem for batch in batches for problem in batch.problems))
+        batches = read_text(stream, path.name, _valid(Contract, draft().settings))
+        return Inferred(draft(), _merged(problem for batch in batches for problem in batch.problems), notes)
+
+
+def _explore(
+    engine: DuckDB, path: Path, source: dict[str, Any], comments: dict[str, str], progress: Progress
+) -> tuple[Columns, _Survey]:
+    """The columns and what they hold. Adds to `source` what the file shows of it, and to `comments` the reasons."""
+    if source.get("format") == "xml" and "record" not in source:
+        _valid(Source, source | {"record": "any"})
+        with path.open("rb") as stream:
+            source["record"] = likely_record(stream, path.name, source.get("encoding", "utf-8"))
+        comments["source.record"] = "the element that seems to be one row. Name another with --record"
+    columns = find_columns(path, _valid(Source, source))
+    if not columns.options:
+        hints = {"xml": ": check --record", "jsonl": ": each line must be one JSON object"}
+        raise Unreadable(f"has no fields that a column can hold{hints.get(source.get('format', ''), '')}")
+    survey = partial(_survey, engine, path, columns, progress)
+    found = survey(source)
+
+    if source.get("format", "csv") in TABLES and "header" not in source:
+        if is_data({cell: found.evidence[name].examples for name, cell in columns.header.items()}):
+            source["header"] = False
+            comments["source.header"] = "the first row is like the others. If it has the names, infer with --header"
+            return _explore(engine, path, source, comments, progress)
+        if columns.first_is_unnamed and "extra_columns" not in source and _counts_rows(path, source):
+            source["extra_columns"] = "ignore"
+            comments["source.extra_columns"] = "leaves out the first field, which has no name and only counts the rows"
+            found = survey(source)
+    if source.get("format") in NESTED:
+        # Only the reader can tell that a JSON key holds a list, or has a slash in its name.
+        faulty = {problem.column for problem in found.problems}
+        unfit = [name for name, own in found.parts.items() if faulty.intersection(own)]
+        columns.unfit += [f"{columns.options[n].get('from', n)}, which is not one value at a path" for n in unfit]
+        stray = [problem.column for problem in found.problems if problem.message == STRAY_TEXT]
+        columns.unfit += [f"the text of {element}, which also has elements or keys" for element in stray]
+        if source.get("extra_columns") == "ignore" and 0 < len(unfit) < len(columns.options):
+            for name in unfit:
+                del columns.options[name]
+            found = survey(source)
+    elif any(problem.message.endswith(UNNAMED) for problem in found.problems):
+        columns.unfit.append("the fields that have no name")
+    if with_comma := _with_decimal_comma(found, lambda: survey(source | {"decimal": ","})):
+        found, source["decimal"] = with_comma, ","
+        comments["source.decimal"] = "so 1.230 is one thousand two hundred and thirty"
+    return columns, found
+
+
+def _counts_rows(path: Path, source: dict[str, Any]) -> bool:
+    """Whether the first field is the row's number, from 0 or 1, as pandas and R write it. `source_row` keeps that."""
+    width = len(header_of(path, _valid(Source, source)))
+    positional = {"source": source | {"header": False}, "columns": {f"c{i}": "string" for i in range(width)}}
+    expected = None
+    with path.open("rb") as stream:
+        for batch in read_text(stream, path.name, _valid(Contract, {"table": "draft.draft"} | positional)):
+            if batch.cells is None or not len(numbers := batch.cells["c0"].drop_null()):
+                continue
+            expected = int(numbers[0].as_py() != "0") if expected is None else expected
+            if not numbers.equals(pa.chunked_array([pa.arange(expected, expected + len(numbers)).cast(numbers.type)])):
+                return False
+            expected += len(numbers)
+    return expected is not None
+
+
+def _unsettled(engine: DuckDB, path: Path, draft: Draft, found: _Survey) -> list[str]:
+    """The columns of numbers that a load would hold, since the rest of the file leaves open what 1.000 is."""
+    if not any("fraction" in found.evidence[name].signs for name in found.numbers()):
+        return []
+    checks = settled_checks(engine, _valid(Contract, draft.settings), Input("", path.name, lambda: path.open("rb")))
+    doubtful = {name for name, check in checks.items() if check.undecided or check.both_marks}
+    return [name for name, parts in found.parts.items() if doubtful.intersection(parts)]
 
 
 def _merged(problems: Iterable[Problem]) -> list[Problem]:
@@ -121,16 +180,16 @@ def _with_decimal_comma(found: _Survey, again: Callable[[], _Survey]) -> _Survey
 def _draft(
     file: str, feed: str, source: dict[str, Any], comments: dict[str, str], columns: Columns, found: _Survey
 ) -> Draft:
-    if columns.left_out:
-        source["extra_columns"] = "ignore"
-        comments["source.extra_columns"] = f"leaves out {'; '.join(columns.left_out)}"
-    if columns.named_like_data:
-        source["header"] = True
-        comments["source.header"] = "a name is a number or a date. If that line is data, infer with --no-header"
     heading = [
         f"A draft from {file} (rows: {found.rows:,}). Save it as include/feeds/{feed}.yaml.",
         "One file cannot show what must always hold. Add `required`, `key`, `mode` and `rules` where they apply.",
     ]
+    heading += [f"Not read: {skipped}." for skipped in columns.skipped]
+    if columns.unfit and source.get("extra_columns") == "ignore":
+        comments["source.extra_columns"] = f"leaves out {'; '.join(columns.unfit)}"
+    elif columns.unfit:
+        heading.append(f"A load holds this file, since no column can keep {'; '.join(columns.unfit)}.")
+        heading.append("To load the file without them, infer with --extra-columns ignore.")
     settings: dict[str, Any] = {"table": table_name(feed)}
     if any(options["type"] == "timestamp" for options, _ in found.choices.values()):
         settings["timezone"], comments["timezone"] = "UTC", "the zone of times that have no offset"
@@ -145,7 +204,6 @@ def _draft(
 
 def _survey(engine: DuckDB, path: Path, columns: Columns, progress: Progress, source: dict[str, Any]) -> _Survey:
     advance = progress(f"Reading {path.name}", path.stat().st_size)
-    source = source | ({"extra_columns": "ignore"} if columns.left_out else {})
     as_text = {name: {"type": "string"} | options for name, options in columns.options.items()}
     contract = _valid(Contract, {"table": "draft.draft", "source": source, "columns": as_text})
     # The columns of a pivot share one type.
@@ -167,7 +225,7 @@ def _survey(engine: DuckDB, path: Path, columns: Columns, progress: Progress, so
             advance(stream.tell() - position)
             position = stream.tell()
     choices = {name: choose(name, trial.columns[name], columns.stored_types.get(name)) for name in columns.options}
-    return _Survey(rows, problems, trial.columns, choices)
+    return _Survey(rows, problems, trial.columns, choices, parts)
 
 
 def _valid(model: type[Model], settings: dict[str, Any]) -> Model:

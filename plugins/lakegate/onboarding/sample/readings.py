@@ -26,20 +26,25 @@ class Reading(NamedTuple):
 LONG, DECIMAL, DOUBLE, BOOLEAN = map(Reading, ("long", "decimal(38,18)", "double", "boolean"))
 TIME, DIGITS_TIME = Reading("timestamp"), Reading("timestamp", "%Y%m%d%H%M%S")
 
+_WITH_OFFSET = rf":\d\d(?:[.,]\d+)? *(?:[ap]m *)?(?:{OFFSET})$"
 # What a column's text may show, which decides among the types that all accept it.
 SIGNS = {
-    "leading zero": r"^(?:-?0\d|\+\d{8})",
+    "leading zero": r"^(?:[-+]?0\d|\+\d{8})",
+    "plus": r"^\+",
+    "minus": "^-",
     "exponent": r"\de[+-]?\d",
     "code with an e": r"^\d+e\d+$",
     "shortened": r"^\d(?:[.,]\d{1,5})?e\+1\d$",
     "fraction": r"[.,]\d",
     "cents": r"[.,]\d\d$",
-    "over 17 digits": r"[1-9](?:\D?\d){17}",
+    "one place": r"^\d+\.\d$",
+    "zero in second place": r"^\d+\.[1-9]0$",
+    "in groups": r"^\d+(?:[ .']\d{3}){2,}$|^\d+ \d{3}$",
     "not digits": r"\D",
     "clock": ":",
-    "offset": rf":\d\d(?:[.,]\d+)? *(?:[ap]m *)?(?:{OFFSET})$",
-    "word": r"^\pL\pL",
+    "offset": _WITH_OFFSET,
 }
+NO_OFFSET, BEYOND_A_DOUBLE = "no offset", "beyond a double"  # signs that no pattern finds
 _SPACES = " \t\r\n\u00a0\u202f\u3000"
 _FIRST_LOOK = 30  # values, enough to rule most types out before a whole batch is tried
 _EITHER_ORDER = re.compile(
@@ -55,6 +60,7 @@ class Evidence:
     examples: list[str] = field(default_factory=list)
     signs: set[str] = field(default_factory=set)
     conventions: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # in lower case, while it may be a boolean
     sometimes_empty: bool = False
     widths: set[int] = field(default_factory=set)  # with the spaces that pad a code on its right
     places: int = 0
@@ -64,6 +70,10 @@ class Evidence:
     def note_text(self, cells: pa.Array) -> None:
         text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
         self.signs |= {sign for sign, regex in SIGNS.items() if pc.any(pc.match_substring_regex(text, regex)).as_py()}
+        if not pc.all(pc.match_substring_regex(text, _WITH_OFFSET)).as_py():
+            self.signs.add(NO_OFFSET)
+        if BOOLEAN in self.readings:
+            self.words.update(pc.unique(text).to_pylist())
         places = pc.struct_field(pc.extract_regex(text, r"[.,](?P<places>\d+)$"), "places")
         self.places = max(self.places, pc.max(pc.utf8_length(places)).as_py() or 0)
 
@@ -105,7 +115,7 @@ class Trial:
                     if (plain := cast_plain(cells, check)) is None:
                         unusual[name] = cells
                     else:
-                        self._accept(self.columns[name], reading, plain)
+                        self._accept(self.columns[name], reading, cells, plain)
             if not unusual:
                 continue
             result, start = read_cells(self.engine, pa.concat_arrays(list(unusual.values())), check), 0
@@ -120,16 +130,23 @@ class Trial:
         if wrong or conventions & {Convention.DAY_FIRST, Convention.MONTH_FIRST}:
             evidence.readings.remove(reading)
         else:
-            self._accept(evidence, reading, result["value"])
+            self._accept(evidence, reading, cells, result["value"])
         evidence.conventions |= conventions
         if wrong and reading not in (BOOLEAN, DIGITS_TIME):
             fault = result["fault"][wrong[0]].as_py()
             if 2 * len(wrong) <= len(cells) or not fault.startswith("not "):
                 evidence.near_miss = (cells[wrong[0]].as_py(), fault)
 
-    def _accept(self, evidence: Evidence, reading: Reading, values: pa.Array) -> None:
+    def _accept(self, evidence: Evidence, reading: Reading, cells: pa.Array, values: pa.Array) -> None:
         if reading == DECIMAL:
             evidence.largest = max(evidence.largest, int(pc.max(pc.abs(values)).as_py() or 0))
+        if reading == DOUBLE and not pc.all(pc.equal(_digits(cells), _digits(values.cast(pa.string())))).as_py():
+            evidence.signs.add(BEYOND_A_DOUBLE)
+
+
+def _digits(numbers: pa.Array) -> pa.Array:
+    """The significant ones."""
+    return pc.utf8_trim(pc.replace_substring_regex(pc.utf8_normalize(numbers, "NFKC"), r"[eE].*|\D", ""), "0")
 
 
 def _orders(example: str) -> list[Reading]:
