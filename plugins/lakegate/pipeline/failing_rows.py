@@ -1,28 +1,37 @@
 """Writes every row of a delivery that breaks its contract or fails a rule, for the sender to mend."""
 
 import csv
+import io
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC
 
 from lakegate import sql
 from lakegate.engines.duckdb import DuckDB, python_rows
 from lakegate.errors import UsageError
 from lakegate.pipeline.evaluate import prepare_rules
-from lakegate.pipeline.faulty_cells import faulty_cells
+from lakegate.pipeline.faulty_cells import add_faulty_cells
 from lakegate.pipeline.feed import Feed
-from lakegate.pipeline.manifest import Manifest, new_batch
+from lakegate.pipeline.manifest import Manifest, Staged, new_batch
 from lakegate.pipeline.stage import add_staged, stage
 from lakegate.quality.evaluate import evaluate_rules, failing_rows
 from lakegate.quality.grouped import repeated_rows
 from lakegate.quality.syntax import parse_ruleset
-from lakegate.services.storage import Folder
+from lakegate.services.storage import Folder, Storage
 from lakegate.table.delivery import Delivery
 
+_ROWS_AT_ONCE = 500  # as Python's values, which take many times the room
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
@@ -34,21 +43,24 @@ def write_failing_rows(feed: Feed, delivery: Delivery, path: Path) -> int:
     )
     with tempfile.TemporaryDirectory(prefix="lakegate-") as scratch:
         feed = replace(feed, originals=feed.archive, work=Folder(Path(scratch)), engine_name="duckdb")
-        manifest = stage(feed, batch)
+        # Without partitions, the staged rows are in the order of the sender's file.
+        manifest = stage(feed, batch, replace(feed.shape(feed.read()), spec=UNPARTITIONED_PARTITION_SPEC))
         assert manifest.staged
         found, key = manifest.findings[delivery.id], feed.contract.key
         with DuckDB(feed.environment.settings.memory_mb) as engine:
             add_staged(engine, feed, manifest.staged)
-            cells = faulty_cells(engine, feed, delivery.arrival, found.problems)
-            if not (found.typed or len(cells)):
+            add_faulty_cells(engine, feed, delivery.arrival, found.problems)
+            if not (found.typed or engine.rows(sql.query("SELECT 1 AS n FROM faulty_cells LIMIT 1"))):
                 raise UsageError(f"the faults of {delivery.named} are not in single values, so no rows can be listed")
-            engine.add_rows("cells", {name: cells[name].combine_chunks() for name in cells.column_names})
-            failures = ["SELECT source_file, source_row, -2 AS position, text FROM cells"]
+            failures = ["SELECT source_file, source_row, -2 AS position, text FROM faulty_cells"]
             if not manifest.staged.keys_distinct and feed.contract.mode != "merge":
                 failures.append(_failure(repeated_rows(key, sql.whole(key)), -1, "repeated key"))
             if found.typed and feed.contract.rules:
                 failures += _failed_rules(engine, feed, manifest, delivery)
-            return _write(path, list(feed.contract.columns), _rows(engine, feed, failures))
+            engine.add_query("failures", sql.query(" UNION ALL ".join(failures)), keep=True)
+            columns = list(feed.contract.columns)
+            groups = _row_groups(feed.work / manifest.staged.folder, manifest.staged)
+            return _write(path, columns, (row for group in groups for row in _failing(engine, group, columns)))
 
 
 def _failure(rows: str, position: int, text: str) -> str:
@@ -69,28 +81,45 @@ def _failed_rules(engine: DuckDB, feed: Feed, manifest: Manifest, delivery: Deli
     ]
 
 
-def _rows(engine: DuckDB, feed: Feed, failures: list[str]) -> Iterator[tuple[Any, ...]]:
-    query = f"""
-        SELECT f.source_file, f.source_row, f.source_row + l.line - l.source_row AS "#line", f."#rules",
-            {", ".join(f"s.{sql.name(column)}" for column in feed.contract.columns)}
-        FROM (
-            SELECT source_file, source_row, string_agg(text, '; ' ORDER BY position, text) AS "#rules"
-            FROM ({" UNION ALL ".join(failures)}) GROUP BY source_file, source_row
-        ) AS f
-        JOIN staged AS s ON s.source_file = f.source_file AND s.source_row = f.source_row
+def _row_groups(folder: Storage, staged: Staged) -> Iterator[pa.Table]:
+    """Each was held in memory when it was written, however wide its rows are."""
+    for file in staged.files:
+        with pq.ParquetFile(folder.location(file.key)) as parquet:
+            yield from map(parquet.read_row_group, range(parquet.num_row_groups))
+
+
+def _failing(engine: DuckDB, rows: pa.Table, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+    """The engine sorts only the failures. Their texts are joined here, since it cannot spill those to disk."""
+    files, numbers = rows["source_file"], rows["source_row"]
+    engine.add_rows("some_rows", {"source_file": files, "source_row": numbers, "place": pa.arange(0, len(rows))})
+    failures = engine.stream("""
+        SELECT r.place, r.source_file, r.source_row, r.source_row + l.line - l.source_row, f.text
+        FROM failures AS f JOIN some_rows AS r ON r.source_file = f.source_file AND r.source_row = f.source_row
         ASOF JOIN lines AS l ON l.source_file = f.source_file AND l.source_row <= f.source_row
-        ORDER BY f.source_file, f.source_row
-    """
-    for batch in engine.stream(query):
-        yield from python_rows(batch)
+        ORDER BY r.place, f.position, f.text
+    """)
+    by_row = groupby(chain.from_iterable(map(python_rows, failures)), key=itemgetter(0, 1, 2, 3))
+    said = ((*row, "; ".join(failure[-1] for failure in of_row)) for row, of_row in by_row)
+    values = rows.select(columns).combine_chunks().to_batches()[0]
+    while some := list(islice(said, _ROWS_AT_ONCE)):
+        for row, cells in zip(some, python_rows(values.take([row[0] for row in some])), strict=True):
+            yield row[1:] + cells
 
 
 def _write(path: Path, columns: list[str], rows: Iterator[tuple[Any, ...]]) -> int:
     written = 0
-    with path.open("w", encoding="utf-8-sig", newline="") as file:  # without the mark, Excel misreads UTF-8
+    with _whole_or_not_at_all(path) as stream:
+        file = io.TextIOWrapper(stream, "utf-8-sig", newline="")  # without the mark, Excel misreads UTF-8
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)  # some locales split at an unquoted semicolon
         writer.writerow(["source_file", "source_row", "source_line", "failed_rules", *columns])
         for row in rows:
-            writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
+            writer.writerow([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])
             written += 1
+        file.detach()  # which flushes it, and leaves the stream to be closed by its owner
     return written
+
+
+def _whole_or_not_at_all(path: Path) -> AbstractContextManager[BinaryIO]:
+    if path.exists() and not path.is_file():  # a pipe or a terminal cannot be replaced
+        return path.open("wb")
+    return Folder(path.resolve().parent).create(path.resolve().name)

@@ -1,37 +1,53 @@
 """Finds every cell of a delivery that breaks its column's contract. Staging keeps only the first few."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lakegate.engines.cells import judge, read_cells
+from lakegate.contract.model import Contract
+from lakegate.engines.cells import by_spelling, judge, read_cells
 from lakegate.engines.duckdb import DuckDB
+from lakegate.engines.engine import Input, RowFile
+from lakegate.engines.staging import settled_checks
 from lakegate.findings import MAX_VALUE_LENGTH, Problem
 from lakegate.formats.batch import ROW
 from lakegate.formats.read import read_text
 from lakegate.pipeline.feed import Feed
 from lakegate.table.delivery import Arrival
-from lakegate.values.column import ColumnCheck, column_checks
+from lakegate.values.column import ColumnCheck
 
 _SCHEMA = pa.schema([("source_file", pa.string()), ("source_row", pa.int64()), ("text", pa.string())])
 
 
-def faulty_cells(engine: DuckDB, feed: Feed, arrival: Arrival, problems: Sequence[Problem]) -> pa.Table:
-    """A row for each cell that has one of the problems. Its text has the value, which the typed row has lost."""
-    checks, found = column_checks(feed.contract), [_SCHEMA.empty_table()]
-    wanted = [(problem.column, problem.message) for problem in problems if problem.column in checks]
-    for part in arrival.parts if wanted else ():
-        with feed.originals.open(part.original) as stream:
-            for batch in read_text(stream, part.path, feed.contract):
-                if batch.cells is None or not len(batch.cells):
-                    continue
-                for name in dict.fromkeys(column for column, _ in wanted if column):
-                    messages = [message for column, message in wanted if column == name]
-                    for rows, texts in _faults(engine, batch.cells, name, checks[name], messages):
-                        found.append(pa.table([pa.repeat(part.path, len(rows)), rows, texts], schema=_SCHEMA))
-    return pa.concat_tables(found)
+def add_faulty_cells(engine: DuckDB, feed: Feed, arrival: Arrival, problems: Sequence[Problem]) -> None:
+    """Makes the view `faulty_cells`: a row for each cell that has one of the problems.
+
+    Its text has the value, which the typed row has lost.
+    """
+    messages = defaultdict(list)
+    for problem in problems:
+        if problem.column in feed.contract.columns:
+            messages[problem.column].append(problem.message)
+    inputs = [Input(arrival.id, part.path, partial(feed.originals.open, part.original)) for part in arrival.parts]
+    files = [RowFile(file.path, file.open, partial(_cells, engine, feed.contract, file, messages)) for file in inputs]
+    engine.add_files("faulty_cells", files if messages else [], _SCHEMA)
+
+
+def _cells(
+    engine: DuckDB, contract: Contract, file: Input, messages: Mapping[str, Sequence[str]]
+) -> Iterator[pa.RecordBatch]:
+    checks = settled_checks(engine, contract, file)
+    with file.open() as stream:
+        for batch in read_text(stream, file.path, contract):
+            if batch.cells is None or not len(batch.cells):
+                continue
+            for name in messages:
+                for cells, check in by_spelling(batch.cells, name, checks[name]):
+                    for rows, texts in _faults(engine, cells, name, check, messages[name]):
+                        yield pa.record_batch([pa.repeat(file.path, len(rows)), rows, texts], schema=_SCHEMA)
 
 
 def _faults(
