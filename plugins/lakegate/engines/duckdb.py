@@ -14,22 +14,33 @@ import pyarrow.parquet as pq
 from lakegate import sql
 from lakegate.contract.model import Contract
 from lakegate.engines.engine import FIELD_ID, ORIGIN, Engine, Input, RowFile
-from lakegate.engines.parquet import BASE_MB, Layout, ParquetFile, write_parquet
+from lakegate.engines.parquet import (
+    BASE_MB,
+    BATCH_BYTES,
+    MAX_BATCH_ROWS,
+    Layout,
+    ParquetFile,
+    gather,
+    open_parquet,
+    read_batches,
+    rows_in_a_batch,
+    write_parquet,
+)
 from lakegate.engines.staging import stage_files
 from lakegate.errors import LakegateError
 from lakegate.findings import Findings
 from lakegate.services.storage import Storage
 from lakegate.threads import WORKERS, map_ahead
 
-BATCH_ROWS = 65_536
 MAX_BITS = 100_000_000  # 12 MB for each thread
+_OUTAGES = {"IO Error": duckdb.IOException, "Out of Memory": duckdb.OutOfMemoryException}
 
 
 class DuckDB(Engine):
     def __init__(self, memory_mb: int) -> None:
         self.memory_mb = memory_mb
         self._scratch = tempfile.TemporaryDirectory(prefix="lakegate-")
-        self._readable: list[str] = []
+        self._paths: set[str] = set()  # of the views' files
         self.connection = duckdb.connect(
             config={
                 # Past its share DuckDB spills to disk.
@@ -49,7 +60,12 @@ class DuckDB(Engine):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.connection.close()
         self._scratch.cleanup()
-        if isinstance(error, duckdb.OperationalError):  # a lost file, a full disk, too little memory
+        if isinstance(error, duckdb.OutOfMemoryException):  # its own advice is about settings that a user cannot reach
+            raise LakegateError(
+                f"{str(error).splitlines()[0]}. This needs more memory than `memory_mb: {self.memory_mb}` allows. "
+                "Raise that in the environment's file, and give the worker at least as much"
+            ) from error
+        if isinstance(error, duckdb.OperationalError):  # a lost file, a full disk
             raise LakegateError(str(error)) from error
 
     def stage(
@@ -80,7 +96,7 @@ class DuckDB(Engine):
                 )
                 options += f", schema = MAP {{{', '.join(by_id)}}}"
             source = f"read_parquet([{sql.texts(patterns)}], {options})"
-            self._readable += [*paths, *patterns]
+            self._paths.update(paths)
         outputs = [f"{column} AS {sql.name(field.name)}" for column, field in zip(columns, schema, strict=True)]
         outputs += [f"CAST(file_index AS INTEGER) AS {sql.name(ORIGIN)}"] if origin else []
         rows = f"SELECT {', '.join(outputs)} FROM {source}"
@@ -107,10 +123,22 @@ class DuckDB(Engine):
                 bits = f"bitstring_agg(CAST({column} AS BIGINT), '{low}'::BIGINT, '{high}'::BIGINT)"
                 distinct = f"SELECT bit_count({bits}) FROM {view}"
                 return bool(self.connection.sql(distinct).fetchall()[0][0] < count)
-        return super().has_repeats(view, key)
+        # Hashes take less room than texts. Only one that repeats is checked against its keys.
+        hashed = f'SELECT {sql.names(key)}, hash({sql.names(key)}) AS "#hash" FROM {view} WHERE {sql.whole(key)}'
+        repeated = f'SELECT "#hash" FROM ({hashed}) GROUP BY "#hash" HAVING count(*) > 1 LIMIT 1'
+        suspects = self.connection.sql(repeated).fetchall()
+        if not suspects:
+            return False
+        alike = f"({hashed} AND hash({sql.names(key)}) = {suspects[0][0]}) AS alike"
+        return super().has_repeats(alike, key) or super().has_repeats(view, key)
 
     def write(self, query: sql.Query, layout: Layout, folder: Storage) -> list[ParquetFile]:
-        return write_parquet((pa.Table.from_batches([b]) for b in self.stream(query)), layout, folder, self.memory_mb)
+        # Left to choose, DuckDB may hold a join's left side in memory: it takes any text for a short one.
+        self.connection.execute("SET disabled_optimizers = 'build_side_probe_side'")
+        tables = (pa.Table.from_batches([batch]) for batch in self.stream(query))
+        files = write_parquet(tables, layout, folder, self.memory_mb)
+        self.connection.execute("RESET disabled_optimizers")
+        return files
 
     def _local_path(self, file: RowFile, schema: pa.Schema) -> str:
         if file.read:
@@ -120,28 +148,31 @@ class DuckDB(Engine):
             return path
         # DuckDB's wheel cannot reach S3. Only the wanted columns are fetched.
         with file.open() as stream:
-            parquet = pq.ParquetFile(stream, pre_buffer=True)
+            parquet = open_parquet(stream)
             wanted = {_identity(field, schema) for field in schema}
             kept = [field for field in parquet.schema_arrow if _identity(field, schema) in wanted]
             kept = pa.schema(kept or [parquet.schema_arrow[0]])
-            return self._spool(parquet.iter_batches(BATCH_ROWS, columns=kept.names), kept)
+            return self._spool(read_batches(parquet, kept.names), kept)
 
     def _spool(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> str:
         """Keeps rows in a Parquet file for as long as the session lasts."""
         with tempfile.NamedTemporaryFile(dir=self._scratch.name, suffix=".parquet", delete=False) as file:
             path = file.name
-        with pq.ParquetWriter(path, schema, store_decimal_as_integer=True) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
+        with pq.ParquetWriter(path, schema, store_decimal_as_integer=True, use_dictionary=False) as writer:
+            for table in gather((pa.Table.from_batches([batch]) for batch in batches), BATCH_BYTES):
+                writer.write_table(table)
         return path
 
     def seal(self) -> None:
         """From here on, SQL can read the views and no other file. Call it before running a user's SQL."""
-        self.connection.execute("SET allowed_paths = ?", [self._readable])
+        self.connection.execute("SET allowed_paths = ?", [[*self._paths, *map(glob.escape, self._paths)]])
         self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def stream(self, query: sql.Query | str) -> pa.RecordBatchReader:
-        """The rows of a query, or of a user's own DuckDB SQL."""
+        """The rows of a query, or of a user's own DuckDB SQL, in batches that are small however wide the rows are."""
+        return self._stream(query, rows_in_a_batch(map(pq.read_metadata, self._paths)))
+
+    def _stream(self, query: sql.Query | str, batch_rows: int) -> pa.RecordBatchReader:
         relation = self.connection.sql(query if isinstance(query, str) else query.sql("duckdb"))
         # DuckDB sums whole numbers in 128 bits, which Arrow would hand on as decimals. Redshift and Athena give longs.
         if "HUGEINT" in map(str, relation.types):
@@ -151,11 +182,11 @@ class DuckDB(Engine):
                     for i, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
                 )
             )
-        reader = relation.to_arrow_reader(BATCH_ROWS)
+        reader = relation.to_arrow_reader(batch_rows)
         return pa.RecordBatchReader.from_batches(reader.schema, _with_own_errors(reader))
 
     def rows(self, query: sql.Query) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = self.stream(query).read_all().to_pylist()
+        rows: list[dict[str, Any]] = self._stream(query, MAX_BATCH_ROWS).read_all().to_pylist()
         return rows
 
 
@@ -184,5 +215,5 @@ def _with_own_errors(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     try:
         yield from reader
     except OSError as error:
-        outage = any(kind in str(error) for kind in ("IO Error", "Out of Memory"))
-        raise (duckdb.OperationalError if outage else duckdb.DataError)(str(error)) from None
+        kind = next((kind for name, kind in _OUTAGES.items() if name in str(error)), duckdb.DataError)
+        raise kind(str(error)) from None

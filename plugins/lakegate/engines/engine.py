@@ -78,4 +78,7 @@ class Engine(Protocol):
         return bool(self.rows(sql.query(f"{repeat} LIMIT 1")))
 
     def write(self, query: sql.Query, layout: Layout, folder: Storage) -> list[ParquetFile]:
-        """Writes a query's rows as Parquet, one partition a file."""
+        """Writes a query's rows as Parquet, one partition a file.
+
+        Whole rows belong on the left of a join. They stream, while the right side is held.
+        """

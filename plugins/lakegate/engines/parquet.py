@@ -1,4 +1,4 @@
-"""Writes a stream of typed rows as Parquet, one partition a file, in bounded memory.
+"""Writes a stream of typed rows as Parquet, one partition a file, and reads it back, in bounded memory.
 
 Arrow's writer is used since DuckDB's partitioned COPY takes three times the CPU.
 """
@@ -6,10 +6,11 @@ Arrow's writer is used since DuckDB's partitioned COPY takes three times the CPU
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +21,8 @@ from lakegate.services.storage import Storage
 from lakegate.threads import WORKERS
 
 BASE_MB = 250  # what Python and the libraries take of any memory budget
+BATCH_BYTES = 8 << 20
+MAX_BATCH_ROWS = 4096  # a footer does not show how wide rows are whose texts repeat
 TARGET_FILE_BYTES = 256 << 20
 MAX_OPEN_FILES = min(os.sysconf("SC_OPEN_MAX") * 3 // 4, 1500)  # past it, a partition gets more than one file
 
@@ -100,6 +103,28 @@ def _write(tables: Iterable[pa.Table], layout: Layout, folder: Path, memory_mb: 
                 writing.append(pool.submit(open_files[partition].write, parts[partition]))
         wait()
     return finished + [file.close() for file in open_files.values()]
+
+
+def rows_in_a_batch(footers: Iterable[pq.FileMetaData]) -> int:
+    """How many rows of these files to hold at once."""
+    widths = (
+        footer.row_group(i).total_byte_size // max(footer.row_group(i).num_rows, 1) + 16 * footer.num_columns
+        for footer in footers
+        for i in range(footer.num_row_groups)
+    )
+    return max(1, min(MAX_BATCH_ROWS, BATCH_BYTES // max(widths, default=1)))
+
+
+def open_parquet(stream: BinaryIO) -> pq.ParquetFile:
+    """Read it with `read_batches`, which keeps Arrow's threads away from the stream.
+
+    One of them that lets go of a Python object while Python exits aborts the process.
+    """
+    return pq.ParquetFile(stream, pre_buffer=False, buffer_size=BATCH_BYTES)
+
+
+def read_batches(parquet: pq.ParquetFile, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    yield from parquet.iter_batches(rows_in_a_batch([parquet.metadata]), columns=columns, use_threads=False)
 
 
 def gather(tables: Iterable[pa.Table], size: int, rows: int | None = None) -> Iterable[pa.Table]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lakegate import sql
 from lakegate.engines.engine import Engine
-from lakegate.findings import MAX_SAMPLES, Sample, excerpt
+from lakegate.findings import MAX_SAMPLES, MAX_VALUE_LENGTH, Sample, excerpt
 
 # Lists each row at which `line - source_row` changes: a few rows, from which any row's line follows.
 LINES_FILE = "lines.parquet"
@@ -24,23 +24,31 @@ def sample_rows(
     A sample's value is its columns `shown`. `note` is an expression over `rows`.
     """
     columns = list(dict.fromkeys([*shown, *key]))
-    values = "".join(f', CAST({sql.name(column)} AS TEXT) AS "#{i}"' for i, column in enumerate(columns))
+    counts = engine.rows(sql.query(f"SELECT delivery_id, count(*) AS total FROM ({rows}) AS r GROUP BY delivery_id"))
+    if not counts:
+        return {}
+    # One character more than a report shows, so that it can tell what was cut.
+    texts = (f"left(CAST({sql.name(column)} AS TEXT), {MAX_VALUE_LENGTH + 1})" for column in columns)
+    values = "".join(f', {text} AS "#{i}"' for i, text in enumerate(texts))
+    # By file first: when it orders by one column, DuckDB keeps the first rows and sorts no others.
     picked = engine.rows(
         sql.query(f"""
-            WITH "#rows" AS NOT MATERIALIZED ({rows}),
+            WITH "#rows" AS ({rows}),
             "#parts" AS (SELECT delivery_id, count(DISTINCT source_file) AS parts FROM lines GROUP BY delivery_id),
-            "#counts" AS (SELECT delivery_id, count(*) AS total FROM "#rows" GROUP BY delivery_id),
-            "#first" AS (
+            "#first of files" AS (
                 SELECT delivery_id, source_file, source_row, {note} AS note {values} FROM "#rows"
-                QUALIFY row_number() OVER (PARTITION BY delivery_id ORDER BY source_file, source_row) <= {MAX_SAMPLES}
+                QUALIFY row_number() OVER (PARTITION BY delivery_id, source_file ORDER BY source_row) <= {MAX_SAMPLES}
+            ),
+            "#first" AS (
+                SELECT *, row_number() OVER (PARTITION BY delivery_id ORDER BY source_file, source_row) AS "#place"
+                FROM "#first of files"
             )
-            SELECT f.*, c.total, p.parts, f.source_row + (
+            SELECT f.*, p.parts, f.source_row + (
                 SELECT arg_max(l.line - l.source_row, l.source_row) FROM lines AS l
                 WHERE l.delivery_id = f.delivery_id AND l.source_file = f.source_file AND l.source_row <= f.source_row
             ) AS line
-            FROM "#first" AS f JOIN "#counts" AS c ON c.delivery_id = f.delivery_id
-            JOIN "#parts" AS p ON p.delivery_id = f.delivery_id
-            ORDER BY f.source_file, f.source_row
+            FROM "#first" AS f JOIN "#parts" AS p ON p.delivery_id = f.delivery_id
+            WHERE f."#place" <= {MAX_SAMPLES} ORDER BY f.source_file, f.source_row
         """)
     )
     samples = defaultdict(list)
@@ -57,4 +65,4 @@ def sample_rows(
                 note=row["note"],
             )
         )
-    return {row["delivery_id"]: (row["total"], samples[row["delivery_id"]]) for row in picked}
+    return {row["delivery_id"]: (row["total"], samples[row["delivery_id"]]) for row in counts}

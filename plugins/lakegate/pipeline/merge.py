@@ -17,19 +17,20 @@ from lakegate.table.delivery import Delivery, Merged
 from lakegate.table.edit import RANK, Edit
 from lakegate.table.head import Terms
 
-_ROW = "delivery_id, source_file, source_row"
-_RANK, _ORIGIN = sql.name(RANK), sql.name(ORIGIN)
+ROW = ("delivery_id", "source_file", "source_row")  # tells a delivery's rows apart
+_ROW, _RANK, _ORIGIN = sql.names(ROW), sql.name(RANK), sql.name(ORIGIN)
 
 
 def merge_queries(contract: Contract) -> dict[str, sql.Query]:
     """For `explain`."""
+    ties, contest = sql.query(_ties(contract)), sql.query(_contest(Terms.of(contract)))
+    return {"Rows that tie and differ": ties, "The versions of each key": contest}
+
+
+def tied_rows(engine: Engine, contract: Contract) -> dict[str, Problem]:
     terms = Terms.of(contract)
-    return {"Rows that tie and differ": sql.query(_ties(terms)), "The versions of each key": sql.query(_contest(terms))}
-
-
-def tied_rows(engine: Engine, terms: Terms) -> dict[str, Problem]:
     advice = f"the same {', '.join(terms.order_by)}" if terms.order_by else "no `order_by` to choose between them"
-    return as_problems(engine, _ties(terms), terms.key, f"repeated key, with different values and {advice}")
+    return as_problems(engine, _ties(contract), terms.key, f"repeated key, with different values and {advice}")
 
 
 def contenders(
@@ -76,19 +77,10 @@ def merge_in(
     engine.add_query("contest", sql.query(_contest(terms)), keep=True)
 
     counts = engine.rows(
-        sql.query(f"""
+        sql.query("""
             SELECT delivery_id, count(*) AS total, count_if("#place" = 1) AS standing,
-                count_if("#best" AND "#before" IS NULL) AS inserted,
-                count_if("#best" AND coalesce("#before", 0) > "#place") AS updated
-            FROM (
-                SELECT *, "#place" = min("#place") OVER (PARTITION BY {key}, "#turn") AS "#best",
-                    min("#place") OVER (
-                        PARTITION BY {key} ORDER BY "#turn" RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-                    ) AS "#before"
-                FROM contest WHERE "#versions" > 1
-                UNION ALL SELECT *, TRUE, NULL FROM contest WHERE "#versions" = 1
-            ) AS placed
-            WHERE "#turn" > 0 GROUP BY delivery_id
+                count_if("#took" AND "#first") AS inserted, count_if("#took" AND NOT "#first") AS updated
+            FROM contest WHERE "#turn" > 0 GROUP BY delivery_id
         """)
     )
     merged = {delivery.id: Merged() for delivery in entering}
@@ -99,7 +91,7 @@ def merge_in(
         return merged, True
 
     won = f'SELECT {key}, {_ROW} FROM contest WHERE "#place" = 1 AND "#turn" > 0'
-    engine.add_query("won", sql.query(won), keep=True)
+    engine.add_query("won", sql.query(won))
     losers = engine.rows(
         sql.query(f"""
             SELECT {_ORIGIN}, count(*) AS total, count({_RANK}) AS own FROM contest SEMI JOIN won USING ({key})
@@ -124,12 +116,18 @@ def merge_in(
 
 
 def _contest(terms: Terms) -> str:
-    """The incoming rows and the table's rows with their keys, each with its place among the versions of its key."""
+    """The incoming rows and the table's rows with their keys, each with its place among the versions of its key.
+
+    A row "#took" its key if every better one has a later turn. It is "#first" if no earlier turn has the key.
+    """
     key, slim = sql.names(terms.key), _slim(terms)
-    order = f"{newest_first(terms)}{_RANK} DESC NULLS LAST, source_file, source_row"
+    best_first = f"PARTITION BY {key} ORDER BY {newest_first(terms)}{_RANK} DESC NULLS LAST, source_file, source_row"
+    better = f"{best_first} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
+    every = f"{best_first} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"  # one sort serves all three
     return f"""
-        SELECT *, row_number() OVER (PARTITION BY {key} ORDER BY {order}) AS "#place",
-            count(*) OVER (PARTITION BY {key}) AS "#versions"
+        SELECT {key}, {_ROW}, "#turn", {_ORIGIN}, {_RANK}, row_number() OVER ({best_first}) AS "#place",
+            coalesce(min("#turn") OVER ({better}) > "#turn", TRUE) AS "#took",
+            min("#turn") OVER ({every}) = "#turn" AS "#first"
         FROM (
             SELECT {slim}, {_ROW}, 0 AS "#turn", {_ORIGIN} FROM near SEMI JOIN incoming USING ({key})
             UNION ALL SELECT {slim}, {_ROW}, "#turn", NULL FROM incoming JOIN turns USING (delivery_id)
@@ -137,14 +135,16 @@ def _contest(terms: Terms) -> str:
     """
 
 
-def _ties(terms: Terms) -> str:
-    version = f"delivery_id, {_slim(terms)}"
-    repeated = f"SELECT {version} FROM staged WHERE {sql.whole(terms.key)} GROUP BY {version} HAVING count(*) > 1"
-    distinct = f"""
-        SELECT DISTINCT delivery_id, {sql.names(terms.columns)}
-        FROM staged SEMI JOIN ({repeated}) AS r USING ({version})
-    """
-    differing = f"SELECT {version} FROM ({distinct}) AS d GROUP BY {version} HAVING count(*) > 1"
+def _ties(contract: Contract) -> str:
+    """Rows are compared by 64 bits of hash, since they may be of any width."""
+    version = f"delivery_id, {_slim(Terms.of(contract))}"
+    # DuckDB hashes a long decimal by its halves, and -0.01 comes out as 0.00 does.
+    values = (
+        f"CAST({sql.name(name)} AS TEXT)" if column.data_type.kind == "decimal" else sql.name(name)
+        for name, column in contract.columns.items()
+    )
+    hashed = f'SELECT {version}, hash({", ".join(values)}) AS "#hash" FROM staged WHERE {sql.whole(contract.key)}'
+    differing = f'SELECT {version} FROM ({hashed}) AS h GROUP BY {version} HAVING min("#hash") < max("#hash")'
     return f"SELECT * FROM staged SEMI JOIN ({differing}) AS t USING ({version})"
 
 

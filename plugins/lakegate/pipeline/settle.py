@@ -1,6 +1,7 @@
 """Works out a merge table's rows from the archive: for an undo, a rebuild and `verify`.
 
 Another writer's row beats an equally new one that was loaded before it was written, as a correction by hand should.
+Winners are decided on a few columns. Whole rows only stream past them, since they may be of any width.
 """
 
 from collections.abc import Collection, Sequence
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from lakegate import sql
 from lakegate.engines.engine import ORIGIN
-from lakegate.pipeline.merge import newest_first
+from lakegate.pipeline.merge import ROW, newest_first
 from lakegate.table.delivery import Delivery
 from lakegate.table.edit import RANK, Edit, Rows
 from lakegate.table.head import SetAside, Terms
@@ -18,6 +19,9 @@ _RANK, _ORIGIN = sql.name(RANK), sql.name(ORIGIN)
 
 # Where a version of a key is from.
 ARCHIVED, IN_TABLE, SET_ASIDE = 0, 1, 2
+
+_WINS, _LOSES = '"#place" = 1', '"#place" > 1'
+ARCHIVED_WINNERS = f'(SELECT {sql.names(ROW)} FROM placed WHERE {_WINS} AND "#from" = {ARCHIVED}) AS winners'
 
 
 def settle_again(
@@ -47,18 +51,27 @@ def settle(edit: Edit, terms: Terms, loaded: Sequence[Delivery], *, narrow: bool
     key, columns, before = sql.names(terms.key), sql.names(edit.columns), edit.set_aside
     place(edit, terms, loaded, before, f"SEMI JOIN freed USING ({key})" if narrow else "")
 
-    def with_the_rest(placed: str, view: str) -> str:
-        rest = f"SELECT {columns} FROM {view} ANTI JOIN freed USING ({key}) UNION ALL " if narrow else ""
-        return f"{rest}SELECT {columns} FROM placed WHERE {placed}"
+    def the_rest(view: str) -> list[str]:
+        return [f"SELECT {columns} FROM {view} ANTI JOIN freed USING ({key})"] if narrow else []
 
-    edit.write(with_the_rest('"#place" = 1', "touched"))
-    returning = f'SELECT DISTINCT {_ORIGIN} FROM placed WHERE "#place" = 1 AND "#from" = {SET_ASIDE}'
+    def of_others(origin: int, condition: str) -> str:
+        """Their rows may have no lineage. But those that are alike in what decides a place have the same place."""
+        view, deciding = ("aside", [*_deciding(terms), ORIGIN]) if origin == SET_ASIDE else ("others", _deciding(terms))
+        same = " AND ".join(f"r.{name} IS NOT DISTINCT FROM p.{name}" for name in map(sql.name, deciding))
+        chosen = f'SELECT {sql.names(deciding)} FROM placed WHERE "#from" = {origin} AND {condition}'
+        return f"SELECT {columns} FROM {view} AS r SEMI JOIN ({chosen}) AS p ON {same}"
+
+    archived = f"SELECT {columns} FROM archived SEMI JOIN {ARCHIVED_WINNERS} USING ({sql.names(ROW)})"
+    winners = [archived, of_others(IN_TABLE, _WINS), of_others(SET_ASIDE, _WINS)]
+    edit.write(" UNION ALL ".join([*the_rest("touched"), *winners]))
+    returning = f'SELECT DISTINCT {_ORIGIN} FROM placed WHERE {_WINS} AND "#from" = {SET_ASIDE}'
     emptied = [row[ORIGIN] for row in edit.engine.rows(sql.query(returning))]
     edit.set_aside = [file for i, file in enumerate(before) if i not in emptied]
     for i in emptied:
-        staying, file = f'"#place" > 1 AND {_ORIGIN} = {i}', f"(SELECT * FROM aside WHERE {_ORIGIN} = {i}) AS file"
-        edit.put_aside(with_the_rest(staying, file), before[i].ledger_version)
-    edit.put_aside(f'SELECT * FROM placed WHERE "#place" > 1 AND "#from" = {IN_TABLE}')
+        rest = the_rest(f"(SELECT * FROM aside WHERE {_ORIGIN} = {i}) AS file")
+        staying = of_others(SET_ASIDE, f"{_LOSES} AND {_ORIGIN} = {i}")
+        edit.put_aside(" UNION ALL ".join([*rest, staying]), before[i].ledger_version)
+    edit.put_aside(of_others(IN_TABLE, _LOSES))
 
 
 def place(rows: Rows, terms: Terms, loaded: Sequence[Delivery], set_aside: Sequence[SetAside], only: str = "") -> None:
@@ -66,7 +79,7 @@ def place(rows: Rows, terms: Terms, loaded: Sequence[Delivery], set_aside: Seque
 
     `only` is a join that narrows the keys. "#since" is the ledger version that loaded a row or set it aside.
     """
-    engine, columns, key = rows.engine, sql.names(rows.columns), sql.names(terms.key)
+    engine, columns, key = rows.engine, sql.names(_deciding(terms)), sql.names(terms.key)
     ranked = sorted(loaded, key=lambda delivery: delivery.rank)
     ids, since = pa.array([d.id for d in ranked], pa.string()), pa.array([d.decided_in for d in ranked], pa.int64())
     engine.add_rows("loads", {"delivery_id": ids, RANK: pa.arange(0, len(ids)), "#since": since})
@@ -91,3 +104,7 @@ def place(rows: Rows, terms: Terms, loaded: Sequence[Delivery], set_aside: Seque
         FROM (SELECT *, "#since" > coalesce({last_load}, 0) AS "#later" FROM ({versions}) AS versions) AS compared
     """
     engine.add_query("placed", sql.query(placed), keep=True)
+
+
+def _deciding(terms: Terms) -> list[str]:
+    return list(dict.fromkeys([*terms.key, *terms.order_by, *ROW]))

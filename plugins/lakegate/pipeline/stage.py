@@ -6,14 +6,15 @@ from functools import partial
 import pyarrow as pa
 
 from lakegate import sql
+from lakegate.contract.model import Contract
 from lakegate.engines.engine import Engine, Input, stored_files
 from lakegate.engines.plain import arrow_type
 from lakegate.engines.samples import LINES_FILE, LINES_SCHEMA
+from lakegate.findings import Problem
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.keys import repeated_keys
 from lakegate.pipeline.manifest import Manifest, Staged
 from lakegate.pipeline.merge import tied_rows
-from lakegate.table.head import Terms
 from lakegate.table.shape import Shape, wanted_columns
 
 
@@ -36,14 +37,18 @@ def stage(feed: Feed, manifest: Manifest, shape: Shape | None = None) -> Manifes
         add_staged(engine, feed, staged)
         if contract.key and engine.has_repeats("staged", contract.key):
             staged = staged.model_copy(update={"keys_distinct": False})
-            merging = contract.mode == "merge"
-            repeats = tied_rows(engine, Terms.of(contract)) if merging else repeated_keys(engine, contract.key)
-            for delivery, problem in repeats.items():
+            for delivery, problem in _repeats_within_deliveries(engine, contract, len(manifest.arrivals)).items():
                 findings[delivery] = findings[delivery].plus([problem])
         if len(inputs) > len(manifest.arrivals):
             filled = engine.rows(sql.query("SELECT DISTINCT source_file FROM lines"))
             staged = staged.model_copy(update={"filled": [row["source_file"] for row in filled]})
     return manifest.model_copy(update={"staged": staged, "findings": findings})
+
+
+def _repeats_within_deliveries(engine: Engine, contract: Contract, deliveries: int) -> dict[str, Problem]:
+    if deliveries > 1 and not engine.has_repeats("staged", [*contract.key, "delivery_id"]):
+        return {}
+    return tied_rows(engine, contract) if contract.mode == "merge" else repeated_keys(engine, contract.key)
 
 
 def is_staged(feed: Feed, staged: Staged) -> bool:

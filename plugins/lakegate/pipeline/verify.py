@@ -7,8 +7,10 @@ from lakegate import sql
 from lakegate.contract.model import LINEAGE
 from lakegate.findings import Record
 from lakegate.pipeline.feed import Feed
-from lakegate.pipeline.settle import ARCHIVED, place
+from lakegate.pipeline.merge import ROW
+from lakegate.pipeline.settle import ARCHIVED_WINNERS, place
 from lakegate.pipeline.staged_rows import TYPED
+from lakegate.services.storage import CHUNK
 from lakegate.table.delivery import Delivery, Outcome, Part
 from lakegate.table.edit import Rows
 from lakegate.table.head import Terms
@@ -45,7 +47,7 @@ def verify(feed: Feed) -> Verified:
         rows.show("found", rows.tasks)
         rows.show_ids("known", (delivery.id for delivery in deliveries))
         engine.add_query("others", sql.query("SELECT * FROM found ANTI JOIN known USING (delivery_id)"))
-        found = _digests(rows, terms, "SELECT * FROM found SEMI JOIN known USING (delivery_id)")
+        found = _digests(rows, terms, "found", "SEMI JOIN known USING (delivery_id)")
         problems += _compare(rows, terms, deliveries, {delivery.id for delivery in lacking}, found)
         key = sql.names(terms.key)
         repeated = f"SELECT 1 AS n FROM found WHERE {sql.whole(terms.key)} GROUP BY {key} HAVING count(*) > 1"
@@ -61,12 +63,14 @@ def _check_originals(feed: Feed, deliveries: Sequence[Delivery]) -> Iterator[str
 
     def fault(part: Part) -> str | None:
         subject = f"the original of {part.path}, {feed.archive.location(part.original)},"
+        digest = hashlib.sha256()
         try:
             with feed.archive.open(part.original) as stream:
-                digest = hashlib.file_digest(stream, "sha256")  # type: ignore[arg-type]
+                while block := stream.read(CHUNK):
+                    digest.update(block)
+                    advance(len(block))
         except FileNotFoundError:
             return f"{subject} is missing"
-        advance(part.size)
         return None if digest.hexdigest() == part.sha256 else f"{subject} has been changed"
 
     return filter(None, map_ahead(fault, (part for d in deliveries for part in d.parts), 4 * WORKERS))
@@ -78,12 +82,12 @@ def _compare(
     """Every row counts, by a sum of hashes for each delivery."""
     kept = [delivery for delivery in deliveries if delivery.passed and delivery.id not in lacking]
     rows.show_archived("kept", kept)
-    expected = archived = _digests(rows, terms, "SELECT * FROM kept")
+    expected = archived = _digests(rows, terms, "kept")
     if terms.mode == "merge":
         if lacking:
             return  # which row should have won cannot be told
         place(rows, terms, kept, [])
-        expected = _digests(rows, terms, f'SELECT * FROM placed WHERE "#place" = 1 AND "#from" = {ARCHIVED}')
+        expected = _digests(rows, terms, "kept", f"SEMI JOIN {ARCHIVED_WINNERS} USING ({sql.names(ROW)})")
     for delivery in deliveries:
         id_, count = delivery.id, found.get(delivery.id, (0, 0))[0]
         if delivery.passed and id_ not in lacking and archived.get(id_, (0, 0))[0] != delivery.findings.rows:
@@ -99,10 +103,11 @@ def _compare(
             yield f"some rows of {delivery.named} have other values in the table than in the archive"
 
 
-def _digests(rows: Rows, terms: Terms, select: str) -> dict[str, tuple[int, int]]:
+def _digests(rows: Rows, terms: Terms, view: str, only: str = "") -> dict[str, tuple[int, int]]:
+    """`only` is a join that narrows the rows. They are hashed first, so that it never holds whole ones."""
     columns = sql.names(name for name in rows.columns if name in (*terms.columns, *LINEAGE))
     digests = f"""
-        SELECT delivery_id, count(*) AS total, sum(CAST(hash({columns}) % 2147483647 AS BIGINT)) AS digest
-        FROM ({select}) AS chosen GROUP BY delivery_id
+        SELECT delivery_id, count(*) AS total, sum(CAST("#hash" % 2147483647 AS BIGINT)) AS digest
+        FROM (SELECT {sql.names(ROW)}, hash({columns}) AS "#hash" FROM {view}) AS hashed {only} GROUP BY delivery_id
     """
     return {row["delivery_id"]: (row["total"], row["digest"]) for row in rows.engine.rows(sql.query(digests))}

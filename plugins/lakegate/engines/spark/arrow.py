@@ -12,11 +12,11 @@ from typing import TypeVar
 from zipimport import zipimporter
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from lakegate.engines.engine import FIELD_ID, ORIGIN, RowFile
+from lakegate.engines.parquet import open_parquet, read_batches
 
 BATCH_ROWS = 32_768
 
@@ -100,11 +100,11 @@ def _read_file(file: RowFile, position: int, schema: pa.Schema) -> Iterator[pa.R
         yield from _as_schema(file.read(), schema.names, position, schema)
         return
     with file.open() as stream:
-        parquet = pq.ParquetFile(stream, pre_buffer=True)
+        parquet = open_parquet(stream)
         by_id = {_field_id(field): field.name for field in parquet.schema_arrow}
         names = [by_id.get(_field_id(field)) if _field_id(field) else field.name for field in schema]
         wanted = [name for name in parquet.schema_arrow.names if name in names] or parquet.schema_arrow.names[:1]
-        yield from _as_schema(parquet.iter_batches(BATCH_ROWS, columns=wanted), names, position, schema)
+        yield from _as_schema(read_batches(parquet, wanted), names, position, schema)
 
 
 def _field_id(field: pa.Field) -> bytes | None:

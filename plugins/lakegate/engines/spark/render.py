@@ -119,7 +119,15 @@ def _days_between(node: exp.DateDiff) -> None:
             end.replace(exp.Cast(this=end.copy(), to=exp.DataType.build("date")))
 
 
+def _hash(node: exp.Anonymous) -> Node:
+    """Spark's `hash` has only 32 bits. Its hashes also skip a NULL, so that (NULL, 1) would come out as (1, NULL)."""
+    operands = [part for value in node.expressions for part in (value.copy(), _spark("(:x) IS NULL", x=value))]
+    return exp.Anonymous(this="xxhash64", expressions=operands)
+
+
 def _function(node: exp.Anonymous) -> Node | None:
+    if node.name.lower() == "hash":
+        return _hash(node)
     template = {"epoch_us": "unix_micros(CAST(:x AS TIMESTAMP))"}.get(node.name.lower())
     return _spark(template, x=node.expressions[0]) if template else None
 
