@@ -60,7 +60,7 @@ def form(feeds: Sequence[str]) -> dict[str, Param]:
         ),
         "force": Param(
             False,
-            "Release only. Override rules and guards, never types or keys.",
+            "Release only. Override rules, guards and suspect rows, never types or keys.",
             type="boolean",
             title="Force",
             section=one,

@@ -1,45 +1,23 @@
 """What each arrival does, given the ledger. Pure: no file, table or clock is touched here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from lakegate.contract.model import Contract
 from lakegate.findings import Findings
 from lakegate.pipeline import guards
-from lakegate.pipeline.books import Books, Moment
-from lakegate.pipeline.copies import is_intact, original_of
-from lakegate.pipeline.guards import Objection
+from lakegate.pipeline.books import Books
+from lakegate.pipeline.copies import original_of
+from lakegate.pipeline.doubts import Doubts
+from lakegate.pipeline.facts import Facts
 from lakegate.pipeline.manifest import Manifest
 from lakegate.quality.history import judge_by_history, runs_needed
 from lakegate.table.delivery import Arrival, Delivery, Outcome
 
 KEPT_OUT = (Outcome.HELD, Outcome.UNDONE)
 RELEASABLE = (*KEPT_OUT, Outcome.DUPLICATE)
-
-
-@dataclass(frozen=True)
-class Overlaps:
-    """What only the rows can tell."""
-
-    # Sets of deliveries that have a key in common. Any name that is not in the batch stands for rows in the table.
-    shared_keys: Sequence[set[str]] = ()
-    # In `merge`, for an arrival in doubt: who has a row for one of its keys, and whether with a higher `order_by`.
-    contenders: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
-    # Without a key: how many of an arrival's rows the table had when it was adopted.
-    adopted_rows: Mapping[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Facts:
-    known: Sequence[Delivery]  # at least those that share the batch's paths, bytes or slots, and its history
-    moment: Moment
-    max_days_ahead: int
-    table_rows: int = 0
-    several_senders: bool = False
-    overlaps: Overlaps = Overlaps()
 
 
 @dataclass
@@ -78,11 +56,6 @@ def overruled(findings: Findings) -> Findings:
     return findings.model_copy(update={"problems": faults, "warnings": findings.warnings + yielding})
 
 
-def ranks_by_time_alone(contract: Contract) -> bool:
-    """Whether nothing but their modification times says which of two paths' rows win."""
-    return contract.mode in ("replace", "merge") and not (contract.source.pattern.dated or contract.order_by)
-
-
 class _Judge:
     def __init__(self, manifest: Manifest, facts: Facts) -> None:
         self.manifest, self.contract, self.release = manifest, manifest.contract, manifest.release
@@ -90,15 +63,13 @@ class _Judge:
         self.force = bool(self.release and self.release.force)
         self.swap = bool(self.release and self.release.replace)
         self.keep_both = bool(self.release and self.release.keep_both)
-        given = {guards.FORCE: self.force, guards.REPLACE: self.swap, guards.KEEP_BOTH: self.keep_both}
-        self.options = [option for option in given if given[option]]
         self.recorded = {delivery.id: delivery for delivery in facts.known}
         # The quarantine task may have recorded this batch's held files already. Each counts from its own turn on.
         earlier = (d for d in facts.known if not (d.batch == manifest.batch and d.outcome == Outcome.HELD))
         self.books = Books(self.contract.mode, earlier)
+        self.doubts = Doubts(manifest, facts, self.books)
         self.decision = Decision(self.books)
         self.runs_needed = runs_needed(self.contract)
-        self.filled = set(manifest.staged.filled if manifest.staged else ())
         self.arriving = {arrival.id for arrival in manifest.arrivals}
         self.groups = defaultdict(list)
         for group in facts.overlaps.shared_keys:
@@ -137,7 +108,8 @@ class _Judge:
         outranked = [d for d in self.books.slot_mates(arrival) if d.displaced_by in arrival.completes] if cut else []
         self._judge(arrival, must_enter=bool(outranked))
 
-        if not (self.books.changed[arrival.id].passed or self.books.changed[arrival.id].outcome == Outcome.DUPLICATE):
+        verdict = self.books.changed[arrival.id]
+        if not (verdict.passed or verdict.outcome == Outcome.DUPLICATE):
             for start in cut:
                 self.books.restore(start)
             return
@@ -153,15 +125,15 @@ class _Judge:
             return self._enter(arrival, Outcome.SUPERSEDED, findings, reason, revision=newest.revision)
 
         rivals, original = self.books.rivals(arrival), None if must_enter else original_of(arrival, self.books)
-        if original and self._is_a_duplicate(arrival, original, rivals):
+        if original and self.doubts.is_a_duplicate(arrival, original, rivals):
             reason = f"the same bytes were loaded as {original.named}"
             return self._enter(arrival, Outcome.DUPLICATE, Findings(rows=original.findings.rows), reason)
 
         arrival = self._ranked_as_asked(arrival, rivals)
         displaced = [] if self._keeps_both else rivals
         higher = next((r for r in displaced if r.rank > arrival.rank and not self._swaps_in_append), None)
-        objections = self._objections(arrival, findings, original, rivals, None if higher else displaced)
-        standing = [objection for objection in objections if objection.stands(self.options)]
+        objections = self.doubts.objections(arrival, findings, original, rivals, None if higher else displaced)
+        standing = [objection for objection in objections if objection.stands(self.doubts.options)]
         findings = findings.plus(list(guards.misdated(arrival, self.contract)))
 
         # Where the file changed or is a copy, every key clashes and it tells nothing.
@@ -202,85 +174,15 @@ class _Judge:
         history = [delivery.findings for delivery in self.books.history(arrival, self.runs_needed)]
         return judge_by_history(self.contract, findings, history)
 
-    def _is_a_duplicate(self, arrival: Arrival, original: Delivery, rivals: Sequence[Delivery]) -> bool:
-        # --force for a failed rule must not double a file that its user has never seen called a duplicate.
-        wanted = self.force and self.recorded[arrival.id].was(Outcome.DUPLICATE)
-        return self._repeats(arrival, original, rivals) and not (wanted or self._may_be_anothers(arrival, original))
-
-    def _repeats(self, arrival: Arrival, original: Delivery, rivals: Sequence[Delivery]) -> bool:
-        """A loaded path that now has another path's bytes has changed all the same."""
-        changed = rivals and self.contract.on_change != "append" and original.id not in {rival.id for rival in rivals}
-        return self._is_intact(original, arrival) and not changed
-
-    def _is_intact(self, original: Delivery, copy: Arrival) -> bool:
-        return is_intact(original, self.facts.overlaps.contenders.get(copy.id, {}), self.books)
-
-    def _may_be_anothers(self, arrival: Arrival, original: Delivery) -> bool:
-        return self.facts.several_senders and original.path != arrival.path and original.findings.rows > 0
-
-    def _contenders(self, arrival: Arrival) -> list[Delivery]:
-        return list(filter(None, map(self.books.get, self.facts.overlaps.contenders.get(arrival.id, ()))))
-
     def _ranked_as_asked(self, arrival: Arrival, rivals: Sequence[Delivery]) -> Arrival:
         """A swap or a revert must last, whichever file came first."""
         beaten = list(rivals) if self.swap else []
         if self.release:
             reverts = any(copy.passed for copy in self.books.copies(arrival))
-            contenders = self._contenders(arrival)
+            contenders = self.doubts.contenders(arrival)
             beaten += [c for c in contenders if reverts or guards.disagrees_with_names(arrival, c, self.contract)]
         times = [rival.modified_at + timedelta(microseconds=1) for rival in beaten]
         return arrival.model_copy(update={"modified_at": max(arrival.modified_at, *times)}) if times else arrival
-
-    def _objections(
-        self,
-        arrival: Arrival,
-        findings: Findings,
-        original: Delivery | None,
-        rivals: Sequence[Delivery],
-        displaced: Sequence[Delivery] | None,
-    ) -> list[Objection]:
-        """All of them, whatever the options lift. `displaced` is None for an arrival that a rival outranks."""
-        contract, copies = self.contract, self.books.copies(arrival)
-        objections = list(guards.too_early(arrival, contract, self.moment.now, self.facts.max_days_ahead))
-        objections += guards.repeated_parts(arrival, self.filled)
-        objections += guards.needs_permission(arrival, rivals, contract)
-        objections += self._out_of_order(arrival, rivals)
-        objections += guards.was_there_before(findings.rows, self.facts.overlaps.adopted_rows.get(arrival.id, 0))
-        if not self.release:  # whoever releases a copy has looked at it
-            if original and not self._is_intact(original, arrival):
-                objections.append(guards.may_revert(original))
-            objections += guards.copies_kept_out(arrival, copies)
-        if guards.asks_for_a_swap(o for o in objections if o.stands(self.options)):
-            displaced = rivals  # so that the advice covers what the swap would meet
-
-        if original and self._repeats(arrival, original, rivals) and self._may_be_anothers(arrival, original):
-            objections.append(guards.may_be_another_senders(original))
-        elif contract.mode == "append" and findings.rows:
-            objections += guards.doubles(self._holders(arrival, rivals, displaced or ()))
-        if self.manifest.named:
-            objections += guards.lacks_parts(arrival, displaced or ())
-        if displaced is not None and findings.typed:
-            # The first delivery to replace a table displaces what others wrote.
-            others = self.facts.table_rows if contract.mode == "replace" and not displaced else 0
-            if displaced or others:
-                objections += guards.shrinks(findings.rows, others + sum(d.findings.rows for d in displaced))
-        return objections
-
-    def _out_of_order(self, arrival: Arrival, rivals: Sequence[Delivery]) -> Iterator[Objection]:
-        revisions = [d for d in self.books.of_path(arrival.path) if d.outcome == Outcome.LOADED]
-        # Under `on_change: append` an old revision displaces nothing, but one that is loaded would be doubled.
-        if self.contract.on_change != "append" or any(d.sha256 == arrival.sha256 for d in revisions):
-            yield from guards.goes_back_in_time(arrival, revisions)
-        if ranks_by_time_alone(self.contract):
-            contenders = [d for d in self._contenders(arrival) if d.outcome == Outcome.LOADED]
-            yield from guards.named_out_of_order(arrival, [*rivals, *contenders], self.contract)
-
-    def _holders(self, arrival: Arrival, rivals: Sequence[Delivery], displaced: Sequence[Delivery]) -> list[Delivery]:
-        """The deliveries that would stay loaded, and have the bytes of a part with rows."""
-        parts = [part for part in arrival.parts if part.path in self.filled or not arrival.parts[1:]]
-        # The one exception is asked for: a path that repeats an earlier revision under `on_change: append`.
-        exempt = {d.id for d in rivals if d in displaced or (d.path == arrival.path and d.is_repeated_by(arrival))}
-        return [holder for part in parts for holder in self.books.loaded_with(part) if holder.id not in exempt]
 
     def _key_owners(self, arrival: Arrival, displaced: Sequence[Delivery]) -> set[str]:
         def owns(id_: str) -> bool:

@@ -39,7 +39,10 @@ class Rebuilt:
                 "Nothing was changed, since today's contract reads other values from these files than were stored. "
                 "Take the edit back, or accept the new values with --reread."
             )
-        return "Nothing was changed, since these loaded files fail today's contract. Mend the contract, or undo them."
+        return (
+            "Nothing was changed, since these loaded files fail today's contract. Mend the contract, or undo them. "
+            "One that is right all the same can then be released with --force, which later rebuilds honour."
+        )
 
 
 def rebuild(feed: Feed, by: str, dates: DateRange = ANY_DATE, *, reread: bool = False) -> Rebuilt:

@@ -9,7 +9,9 @@ from lakegate import sql
 from lakegate.engines.engine import Engine
 from lakegate.pipeline.books import Moment
 from lakegate.pipeline.copies import has_several_senders
-from lakegate.pipeline.decide import Decision, Facts, Overlaps, decide, ranks_by_time_alone
+from lakegate.pipeline.decide import Decision, decide
+from lakegate.pipeline.doubts import ranks_by_time_alone
+from lakegate.pipeline.facts import Facts, Overlaps
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.keys import add_loaded, shared_keys, taken_keys
 from lakegate.pipeline.manifest import Manifest

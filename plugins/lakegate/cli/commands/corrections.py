@@ -19,7 +19,7 @@ def release(
     keep_both: Annotated[
         bool, typer.Option("--keep-both", help="In append mode, load it beside that version.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Override rules and guards, never types or keys.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Override all but types and keys.")] = False,
     reason: Reason = None,
     engine: EngineName = "duckdb",
     as_json: Json = False,
