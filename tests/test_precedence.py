@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from lakegate.pipeline.load import load
 from lakegate.pipeline.name_dates import named_date
 from support import DATED, ITEMS, items, messages
 
@@ -138,7 +139,9 @@ def test_a_late_file_whose_time_decides_nothing_loads(lake, settings, late):
 WHOLE = "name,id\nsecond,77\nthird,12345\nfourth,88\n"
 
 
-@pytest.mark.parametrize("pauses", [["third,12"], ["third,1", "third,12345\nfou"], ["third,12345"]])
+@pytest.mark.parametrize(
+    "pauses", [["third,12"], ["third,1", "third,12345\nfou"], ["third,12345"], ["third,12", "second,7"]]
+)
 @pytest.mark.parametrize("settings", ["mode: merge", "mode: replace", "on_change: hold", "on_change: append"])
 def test_a_finished_upload_leaves_things_as_if_its_start_had_never_come(lake, settings, pauses):
     lake.contract(f"{ITEMS if 'mode' in settings else KEYLESS}    {settings}\n")
@@ -152,6 +155,17 @@ def test_a_finished_upload_leaves_things_as_if_its_start_had_never_come(lake, se
     assert lake.run("verify", "items").status == 0
     assert (lake.run("undo", "items", "b.csv").status, names(lake)) == (0, ["first"])
     assert (lake.run("rebuild", "items").status, names(lake)) == (0, ["first"])
+
+
+def test_a_finished_upload_mends_a_start_that_another_run_committed_meanwhile(lake):
+    lake.contract(ITEMS + "    mode: merge\n")
+    runs = []
+    for content in ("name,id\nsecond,7", WHOLE):
+        land(lake, "a", content)
+        runs.append(lake.prepare())
+    for feed, manifest in runs:
+        load(feed, manifest)
+    assert lake.ids() == [77, 88, 12345]
 
 
 def test_undoing_a_finished_upload_restores_what_its_start_displaced(lake):

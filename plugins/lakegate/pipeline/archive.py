@@ -15,7 +15,6 @@ from pathlib import PurePosixPath
 from pydantic import TypeAdapter
 
 from lakegate.landing import Landed, seconds_to_settle
-from lakegate.pipeline.cut_uploads import completed
 from lakegate.pipeline.feed import Feed
 from lakegate.services.storage import CHUNK, FileInfo, Storage
 from lakegate.table.delivery import Arrival, Delivery, Part
@@ -79,7 +78,7 @@ def take(
         sure = not (offered.storage.shows_unfinished_files or landed.marker or landed.files[1:])
         now = list(landed.files) if sure else [offered.storage.info(file.key) for file in landed.files]
         if tuple(now) == landed.files:
-            return _arrival(feed, offered, parts, seen_at, previous, turn)
+            return _arrival(feed.contract.table, offered, parts, seen_at, previous, turn)
         discard(feed, parts)
         if landed.marker or None in now:
             break
@@ -155,7 +154,7 @@ def _reading() -> Iterator[None]:
 
 
 def _arrival(
-    feed: Feed, offered: Offered, parts: list[Part], seen_at: datetime, previous: Delivery | None, turn: datetime
+    table: str, offered: Offered, parts: list[Part], seen_at: datetime, previous: Delivery | None, turn: datetime
 ) -> Arrival:
     landed = offered.landed
     modified_at = datetime.fromtimestamp(landed.modified, UTC)
@@ -168,7 +167,7 @@ def _arrival(
     sha256 = hashlib.sha256(" ".join(hashes).encode()).hexdigest() if parts[1:] else hashes[0]
     follows = previous.id if previous else None
     # Runs that see the same file give it the same id. Sixteen characters fit Iceberg's column bounds whole.
-    identity = f"{feed.contract.table}\n{offered.path}\n{follows}\n{sha256}"
+    identity = f"{table}\n{offered.path}\n{follows}\n{sha256}"
     return Arrival(
         id=hashlib.sha256(identity.encode()).hexdigest()[:16],
         path=offered.path,
@@ -181,5 +180,4 @@ def _arrival(
         parts=parts,
         follows=follows,
         marked_at=marked_at,
-        completes=completed(feed.originals, previous, parts, marked_at) if previous else [],
     )

@@ -9,6 +9,7 @@ from lakegate import sql
 from lakegate.engines.engine import Engine
 from lakegate.pipeline.books import Moment
 from lakegate.pipeline.copies import has_several_senders
+from lakegate.pipeline.cut_uploads import with_their_starts
 from lakegate.pipeline.decide import Decision, decide
 from lakegate.pipeline.doubts import ranks_by_time_alone
 from lakegate.pipeline.facts import Facts, Overlaps
@@ -37,6 +38,7 @@ def route(feed: Feed, manifest: Manifest, state: TableState, *, again: bool = Fa
         files = {(arrival.path, arrival.sha256) for arrival in manifest.arrivals}
         forgotten = {delivery.id for delivery in known if (delivery.path, delivery.sha256) in files}
         known = [delivery for delivery in known if delivery.id not in forgotten]
+    manifest = manifest.model_copy(update={"arrivals": with_their_starts(feed, manifest.arrivals, known)})
     moment = Moment(datetime.now(UTC), state.next_version, manifest.release.by if manifest.release else None)
     facts = Facts(known, moment, feed.environment.settings.max_days_ahead, 0 if forgotten else state.total_rows or 0)
 
