@@ -1,5 +1,6 @@
 """What a whole file says about its numbers and dates. The cases are model-written."""
 
+import csv
 import json
 import re
 from datetime import date
@@ -81,6 +82,26 @@ def test_a_number_that_nothing_settles_is_held(lake, delimiter, rows, expected):
     delivery = lake.check(table(rows, delimiter))
     assert faults(delivery) == expected
     assert "source.decimal" in messages(delivery)
+
+
+@pytest.mark.parametrize(
+    ("format_", "columns", "content", "listed"),
+    [
+        ("csv", NUMBERS, table(["7", *["1.250"] * 30]), list(range(2, 32))),
+        ("csv", NUMBERS, table(["29,99", "12.5", "7", "1.250"]), [2, 4]),
+        ("csv", NUMBERS, table(["29,99;;1.250", ";;1,250"]), [2]),
+        ("csv", {"day": "date"}, "day\n31/01/2024\n2024-01-01\n01/31/2024\n", [1, 3]),
+        ("excel", {"weight": "double"}, workbook([["weight"], [1.234], ["1.234"], [12.5]]), [2]),
+    ],
+    ids=["unsettled", "both marks", "settled by a comma", "both orders", "workbook"],
+)
+def test_why_lists_each_row_that_the_rest_of_its_file_holds(lake, format_, columns, content, listed):
+    feed(lake, format_, columns)
+    lake.land("a", content)
+    assert lake.load().status == 3
+    assert lake.run("why", "items", "a", "--rows", lake.root / "rows.csv").status == 0
+    rows = csv.DictReader((lake.root / "rows.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [int(row["source_row"]) for row in rows] == listed
 
 
 def test_text_and_nulls_settle_nothing(lake):

@@ -6,10 +6,9 @@ from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from lakegate.engines.engine import Input
-from lakegate.engines.parquet import ParquetFile
+from lakegate.engines.parquet import ParquetFile, open_parquet, read_batches
 from lakegate.services.storage import Storage
 
 Rewrite = Callable[[Sequence[ParquetFile]], list[ParquetFile]]
@@ -39,8 +38,7 @@ class Misread:
     def other_rows(self, files: Iterable[ParquetFile], folder: Storage) -> Iterator[pa.Table]:
         names = pa.array(self.names)
         for file in files:
-            with folder.open(file.key) as stream, pq.ParquetFile(stream) as parquet:
-                for group in range(parquet.num_row_groups):  # each was one buffer, so it fits the budget
-                    rows = parquet.read_row_group(group, use_threads=False)
+            with folder.open(file.key) as stream, open_parquet(stream) as parquet:
+                for rows in read_batches(parquet, parquet.schema_arrow.names):
                     origins = pc.binary_join_element_wise(rows["delivery_id"], rows["source_file"], "/")
-                    yield rows.filter(pc.invert(pc.is_in(origins, names)))
+                    yield pa.table(rows.filter(pc.invert(pc.is_in(origins, names))))
