@@ -125,6 +125,7 @@ def test_the_header_is_told_from_titles_and_data(lake, content, drafted):
     [
         ("1,x\n2,y\n", [[1, "x"], [2, "y"]]),
         ("1,x\n", [[1, "x"]]),
+        ("1,,\n2,b,c\n3,d,e\n4,f,g\n", [[1, None, None], [2, "b", "c"], [3, "d", "e"], [4, "f", "g"]]),
         ("bolt,2000\nnut,500\n", [["bolt", 2000], ["nut", 500]]),
         ("007,,a\n008,b,c\n009,d,e\n", [["007", None, "a"], ["008", "b", "c"], ["009", "d", "e"]]),
     ],
@@ -223,6 +224,7 @@ def test_without_a_header(lake):
     [
         ("a.csv", "", [], 3, "empty"),
         ("a.csv", "a,b\n1,2\n3,4\n5,6,7\n", [], 3, "a.csv:4"),
+        ("a.csv", "id,name,,\n1,a,x,y\n2,b,x,y\n3,c,x,y\n", [], 3, "names all its fields"),
         ("a.csv", "a,A\n1,2\n", [], 3, "repeated column"),
         ("a.xml", "<a><b>", [], 3, "a.xml"),
         ("a.xml", "<a><b>1</b></a>", ["--record", "c"], 3, "no fields"),

@@ -51,7 +51,7 @@ def find_columns(path: Path, source: Source) -> Columns:
     columns, seen = Columns(), set()
     if source.format in TABLES:
         columns.skipped = _beside_the_table(path, source, names)
-        columns.first_is_unnamed = [i for i, name in enumerate(names) if not name.strip()] == [0]
+        columns.first_is_unnamed = source.header and [i for i, name in enumerate(names) if not name.strip()] == [0]
     if not source.header:
         names = [f"column_{i}" for i in range(1, len(names) + 1)]
 

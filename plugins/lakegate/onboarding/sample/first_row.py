@@ -24,5 +24,11 @@ def is_data(below: Mapping[str, Sequence[str]]) -> bool:
     return 2 * len(named) < len(typed)
 
 
+def is_like(row: list[str], data: list[str]) -> bool:
+    """Whether a line above a row of data is one too, with fewer values, and not a title or a header with gaps."""
+    filled = {i for i in value_places(data) if "".join(row[i : i + 1]).strip()}
+    return bool(filled) and filled <= set(value_places(row))
+
+
 def _kind(cell: str) -> str | None:
     return None if not value_places([cell]) else "time" if _TIME.search(cell) else "number"

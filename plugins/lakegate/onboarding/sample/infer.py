@@ -28,7 +28,7 @@ from lakegate.formats.tree import STRAY_TEXT
 from lakegate.onboarding.draft import Draft, column_name, table_name
 from lakegate.onboarding.sample.choice import Choice, choose
 from lakegate.onboarding.sample.columns import Columns, find_columns, header_of
-from lakegate.onboarding.sample.first_row import is_data
+from lakegate.onboarding.sample.first_row import is_data, is_like
 from lakegate.onboarding.sample.readings import Evidence, Trial
 from lakegate.pipeline.feed import Progress
 from lakegate.values.column import column_checks
@@ -103,15 +103,17 @@ def _explore(
     survey = partial(_survey, engine, path, columns, progress)
     found = survey(source)
 
-    if source.get("format", "csv") in TABLES and "header" not in source:
-        if is_data({cell: found.evidence[name].examples for name, cell in columns.header.items()}):
-            source["header"] = False
-            comments["source.header"] = "the first row is like the others. If it has the names, infer with --header"
-            return _explore(engine, path, source, comments, progress)
-        if columns.first_is_unnamed and "extra_columns" not in source and _counts_rows(path, source):
-            source["extra_columns"] = "ignore"
-            comments["source.extra_columns"] = "leaves out the first field, which has no name and only counts the rows"
-            found = survey(source)
+    below = {cell: found.evidence[name].examples for name, cell in columns.header.items()}
+    if source.get("format", "csv") in TABLES and "header" not in source and is_data(below):
+        if not is_like(*(header_of(path, _valid(Source, source | {"header": named})) for named in (False, True))):
+            raise Unreadable("has no line that names all its fields, and its first line is no row of data")
+        source["header"] = False
+        comments["source.header"] = "the first row is like the others. If it has the names, infer with --header"
+        return _explore(engine, path, source, comments, progress)
+    if columns.first_is_unnamed and "extra_columns" not in source and _counts_rows(path, source):
+        source["extra_columns"] = "ignore"
+        comments["source.extra_columns"] = "leaves out the first field, which has no name and only counts the rows"
+        found = survey(source)
     if source.get("format") in NESTED:
         # Only the reader can tell that a JSON key holds a list, or has a slash in its name.
         faulty = {problem.column for problem in found.problems}
