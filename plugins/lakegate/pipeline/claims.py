@@ -102,6 +102,8 @@ class Claims:
         return self._ledgers[feed]
 
     def _is_unclaimed(self, own: Claim, key: str) -> bool:
+        if key in self._keepers and self._keepers[key] is None:  # each feed of a shared folder meets it again
+            return False
         if key.endswith(_HADOOP_FOLDER) or not own.covers(key) or concerns(own.source, key) or own.ignores(key):
             return False
         keeper = self.keeper(key)
