@@ -3,9 +3,10 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import chain, islice
-from typing import Any
+
+import pyarrow as pa
 
 from lakegate.cli.output import DATA_WAS_HELD, note, print_table, to_json
 from lakegate.engines.duckdb import python_rows
@@ -23,23 +24,23 @@ MAX_TABLE_ROWS = 1000
 def query(text: str, as_json: bool) -> None:
     with run_query(Project.find().environment, text) as batches:
         names = batches.schema.names
-        rows = chain.from_iterable(map(python_rows, batches))
         if as_json:
-            _print_json(names, rows)
+            _print_json(names, batches)
             return
-        first = list(islice(rows, MAX_TABLE_ROWS + 1))
+        first = list(islice(chain.from_iterable(map(python_rows, batches)), MAX_TABLE_ROWS + 1))
     print_table(names, first[:MAX_TABLE_ROWS])
     if len(first) > MAX_TABLE_ROWS:
         print(f"Only the first {MAX_TABLE_ROWS:,} rows are shown. --json gives them all.")
 
 
-def _print_json(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+def _print_json(names: list[str], batches: Iterable[pa.RecordBatch]) -> None:
     if len(set(names)) < len(names):
         raise UsageError("two columns have the same name, and JSON can keep only one. Rename one with AS")
     # Gathered on disk, so that a query which fails late prints nothing and not half a document.
     with tempfile.SpooledTemporaryFile(10 << 20, "w+", encoding="utf-8") as document:
-        while some := [dict(zip(names, row, strict=True)) for row in islice(rows, 10_000)]:
-            document.write(("," if document.tell() else "") + to_json(some)[1:-1])
+        for batch in batches:
+            if some := [dict(zip(names, row, strict=True)) for row in python_rows(batch)]:
+                document.write(("," if document.tell() else "") + to_json(some)[1:-1])
         document.seek(0)
         print("[", end="")
         shutil.copyfileobj(document, sys.stdout)
