@@ -91,6 +91,13 @@ def test_tables_and_columns_in_sql(lake, text, mistake):
     assert [line.startswith(f"sql/checks/c.sql:{mistake}") for line in found] == [True] * bool(mistake), found
 
 
+def test_a_wrong_contract_hides_no_misspelt_table_and_keeps_its_own(lake):
+    lake.contract(ITEMS + "    mode: [\n")
+    lake.write("sql/summaries/right.sql", "SELECT id FROM test.items")
+    lake.write("sql/summaries/typo.sql", "SELECT id FROM test.item")
+    assert [line.split(":")[0] for line in mistakes(lake)] == ["include/feeds/items.yaml", "sql/summaries/typo.sql"]
+
+
 def test_a_table_that_only_the_catalog_has_may_be_read(lake):
     old = lake.contract(ITEMS.replace("items", "old"), "old")
     lake.land("old/a.csv", "id,name\n1,a\n")

@@ -169,6 +169,14 @@ def test_a_summary_of_a_feed_that_has_not_loaded_yet_is_skipped_aloud(shop):
     assert shop.run("summarize", "daily_summary").status == 1
 
 
+@pytest.mark.parametrize("folder", ["summaries", "checks"])
+def test_a_table_that_is_still_to_come_hides_no_misspelt_one(lake, folder):
+    lake.contract()
+    lake.write(f"sql/{folder}/s.sql", "SELECT 1 AS n FROM test.items, test.order")
+    result = lake.run("summarize")
+    assert (result.status, "no feed or summary writes test.order" in result.err) == (2, True)
+
+
 @pytest.mark.parametrize(
     "text",
     ["DROP VIEW test.items", "COPY test.items TO '{root}/out.csv'", "SELECT 1; SELECT 2", "FROM read_csv('{file}')"],

@@ -12,6 +12,7 @@ from lakegate.errors import UsageError
 from lakegate.project import Project
 from lakegate.services.settings import EnvironmentSettings
 from lakegate.table.commit import find_table
+from lakegate.warehouse.sources import expected_tables
 from lakegate.warehouse.statements import OWN_TABLES, Statement, read_sample_rows, read_sql_files, summary_table
 
 Tables = dict[str, list[str] | None]  # each table's columns, or None where they cannot be known
@@ -39,11 +40,12 @@ def table_mistakes(
     wanted = {table for statement in statements for table in statement.reads}
     wanted |= {table for contract in contracts.values() for table in contract.references.values()}
     in_redshift = {schema for settings in environments if settings.redshift for schema in settings.redshift.own_schemas}
+    expected = expected_tables(project)
     for name in sorted(wanted - tables.keys()):
         if table := find_table(project.environment.catalog(), name):
             tables[name] = table.schema().column_names
-        elif name.split(".")[0] in in_redshift or len(contracts) < len(project.feeds()):
-            tables[name] = None  # Redshift's own, or perhaps that of a contract that could not be read
+        elif name.split(".")[0] in in_redshift or name in expected:
+            tables[name] = None  # Redshift's own, or that of a contract that could not be read
 
     for feed, contract in contracts.items():
         for alias, name in contract.references.items():

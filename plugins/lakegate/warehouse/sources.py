@@ -1,16 +1,20 @@
 """Finds the tables that a summary or check reads."""
 
+import re
+from collections.abc import Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyiceberg.catalog import Catalog
 from pyiceberg.table import Table
 
-from lakegate.errors import LakegateError, MissingTable, UsageError
+from lakegate.errors import MissingTable, UsageError
 from lakegate.project import Project
 from lakegate.table.commit import find_table
 from lakegate.warehouse.results import Snapshots
 from lakegate.warehouse.statements import OWN_TABLES, Statement, summary_table
+
+_TABLE_SETTING = re.compile(r"""\btable["']?\s*:\s*["']?(\w+\.\w+)""")
 
 
 @dataclass(frozen=True)
@@ -22,36 +26,45 @@ class Sources:
 
 def find_sources(project: Project, catalog: Catalog, statement: Statement, pinned: Snapshots) -> Sources:
     """At the snapshots `pinned`, if they still exist, else at the newest."""
-    sources = Sources({}, {}, [])
+    sources, absent = Sources({}, {}, []), []
     for name in sorted(statement.reads):
         if table := find_table(catalog, name):
             sources.tables[name] = table
             if snapshot := table.snapshot_by_id(pinned.get(name, -1)) or table.current_snapshot():
                 sources.snapshots[name] = snapshot.snapshot_id
-        elif statement.writes and _is_redshifts(project, name):
-            sources.own.append(name)
         else:
-            raise _missing(project, statement, name)
-    return sources
+            absent.append(name)
+    if absent and (awaited := awaited_tables(project, statement, absent, expected_tables(project))):
+        raise MissingTable(f"{statement.name} reads {awaited[0]}, which does not exist yet")
+    return replace(sources, own=absent)
 
 
-def _is_redshifts(project: Project, table: str) -> bool:
-    redshift = project.environment.settings.redshift
-    in_own_schema = redshift is not None and table.partition(".")[0] in redshift.own_schemas
-    return table in project.sql_files(OWN_TABLES) or (in_own_schema and table not in _expected(project))
+def awaited_tables(project: Project, statement: Statement, absent: Sequence[str], expected: Set[str]) -> list[str]:
+    """Of the tables that the catalog lacks, those that are still to come. The others are Redshift's own.
+
+    A misspelt one is a mistake, also beside one that is still to come: it must not be skipped for ever.
+    """
+    redshift, declared = project.environment.settings.redshift, project.sql_files(OWN_TABLES)
+    own_schemas = redshift.own_schemas if redshift else ()
+    awaited = []
+    for table in absent:
+        if statement.writes and table in declared:
+            continue
+        if table in expected:
+            awaited.append(table)
+        elif not (statement.writes and table.partition(".")[0] in own_schemas):
+            hint = f". If it is Redshift's own, give it sample rows in sql/{OWN_TABLES}/{table}.sql"
+            problem = f"no feed or summary writes {table}, and the catalog has no such table"
+            raise UsageError(f"{statement.path}: {problem}{hint if statement.writes else ''}")
+    return awaited
 
 
-def _missing(project: Project, statement: Statement, table: str) -> LakegateError:
-    """A table that is still to come is no fault. A misspelt one must not be skipped for ever."""
-    if table in _expected(project):
-        return MissingTable(f"{statement.name} reads {table}, which does not exist yet")
-    hint = f". If it is Redshift's own, give it sample rows in sql/{OWN_TABLES}/{table}.sql" if statement.writes else ""
-    return UsageError(f"{statement.path}: no feed or summary writes {table}, and the catalog has no such table{hint}")
-
-
-def _expected(project: Project) -> set[str]:
+def expected_tables(project: Project) -> set[str]:
+    """Those that a feed or summary writes. A wrong contract still says which is its own."""
+    headings = project.headings()
     expected = {summary_table(project, name) for name in project.sql_files("summaries")}
-    for feed in project.feeds():
-        with suppress(UsageError):
-            expected.add(project.outline(feed).table)
+    expected |= {contract.table for contract in headings.values()}
+    for feed in project.feeds().keys() - headings.keys():
+        with suppress(UsageError, OSError):
+            expected.update(_TABLE_SETTING.findall(project.contract_text(feed)))
     return expected

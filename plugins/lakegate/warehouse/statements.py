@@ -87,7 +87,10 @@ def summary_table(project: Project, name: str) -> str:
 
 
 def read_check(project: Project, name: str) -> Statement:
-    return _read(name, project.sql_files("checks")[name], "athena")
+    files = project.sql_files("checks")
+    if name not in files:
+        raise UsageError(f"there is no check '{name}' in {project.root / 'sql' / 'checks'}")
+    return _read(name, files[name], "athena")
 
 
 def read_sample_rows(project: Project, table: str) -> Statement | None:
