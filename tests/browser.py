@@ -21,9 +21,9 @@ def chromium():
             browser.close()
 
 
-def log_in(page, url, user, password):
+def log_in(page, url, user, password, until_link="lakegate"):
     page.goto(url)
     page.locator("input[name=username]").fill(user)
     page.locator("input[name=password]").fill(password)
     page.locator("button[type=submit]").click()
-    page.get_by_role("link", name="lakegate", exact=True).wait_for()
+    page.get_by_role("link", name=until_link, exact=True).wait_for()

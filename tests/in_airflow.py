@@ -39,14 +39,21 @@ def parse(folder=None):
                 "tags": sorted(dag.tags),
                 "schedule": repr(dag.timetable),
                 "params": list(dag.params),
+                "form": [param.schema for param in map(dag.params.get_param, dag.params)],
+                "run_types": list(dag.allowed_run_types or ()),
+                "starts_unpaused": dag.is_paused_upon_creation is False,
             }
             for dag_id, dag in bag.dags.items()
         },
     }
 
 
-def run(dag_id, conf="{}"):
-    dag_run = DagBag().dags[dag_id].test(run_conf=json.loads(conf))
+def run(dag_id, conf="{}", saves=()):
+    """`saves` are (task, file, text): each is written just before that task, so after the DAG was parsed."""
+    dag = DagBag().dags[dag_id]
+    for task, file, text in saves:
+        dag.get_task(task).on_execute_callback.append(lambda _, file=file, text=text: Path(file).write_text(text))
+    dag_run = dag.test(run_conf=json.loads(conf))
     tasks = {task.task_id: task.state for task in dag_run.get_task_instances()}
     with create_session() as session:
         events = session.scalars(select(AssetEvent).filter_by(source_dag_id=dag_id, source_run_id=dag_run.run_id))
@@ -69,6 +76,20 @@ def ticks(feed, first, last):
     return {f"{run.run_after:%m-%d %H:%M}": str(expected_date(contract, {"dag_run": run})) for run in runs}
 
 
+def dates(feed, run_type, logical_date, conf):
+    """The business dates that such a run would load, or why it would refuse."""
+    from lakegate.airflow.run_dates import dates_to_load
+    from lakegate.errors import UsageError
+    from lakegate.project import Project
+
+    run = SimpleNamespace(run_type=run_type, logical_date=pendulum.parse(logical_date), conf=conf)
+    try:
+        chosen = dates_to_load(Project.find().heading(feed), {"dag_run": run, "params": {}})
+    except UsageError as error:
+        return str(error)
+    return [str(chosen.first), str(chosen.last)]
+
+
 def hints(bodies):
     """The feeds that each message on the arrivals queue would name."""
     from lakegate.airflow.watchers import watcher_for
@@ -82,7 +103,7 @@ def limit(module, name, value):
     setattr(resolve_name(module), name, value)
 
 
-ACTIONS = {action.__name__: action for action in (parse, run, ticks, hints, limit)}
+ACTIONS = {action.__name__: action for action in (parse, run, ticks, dates, hints, limit)}
 
 if __name__ == "__main__":
     result_file, *request = sys.argv[1:]

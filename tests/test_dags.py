@@ -12,14 +12,18 @@ import pytest
 
 from expected import BAD_ORDERS, BAD_URIAGE, GOOD_ORDERS, GOOD_URIAGE, assert_orders, assert_summary, assert_uriage
 from lakegate.airflow.batches import Place, run_batches
+from lakegate.airflow.followers import followers
+from lakegate.airflow.freshness import see
 from lakegate.airflow.local import airflow_settings
-from lakegate.airflow.missing import report_missing
+from lakegate.airflow.missing import emptied_dates, report_missing
+from lakegate.airflow.mistakes import Mistake, Shown, needs_a_run
 from lakegate.airflow.waking import files_to_load
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.job import run_step
 from lakegate.pipeline.load import load
 from lakegate.pipeline.plan import plan
 from lakegate.project import Project
+from lakegate.warehouse.statements import read_sql_files
 from support import DATED, ITEMS, ROOT, items
 
 HELPERS = {"lakegate_arrivals", "lakegate_sweep", "lakegate_operations", "lakegate_maintenance"}
@@ -72,11 +76,13 @@ def test_parsing(shop, airflow):
     shop.contract(ITEMS + "    schedule: {cron: 0 0 31 2 *}\n", name="untimely")
     shop.contract(ITEMS + "    schedule: {cron: '0 7 * * ? *'}\n", name="every_second")
     shop.contract(DATED + "    timezone: America/New_York\n    schedule: {cron: 30 2 * * *, lag_days: 1}", name="ny")
+    shop.contract(ITEMS + "    schedule: {cron: 0 7 * * *}\n", name="undated")
     for awkward in ("売上", "a space"):
         shop.contract(ITEMS, name=awkward)
     shop.write("sql/checks/検査.sql", "SELECT 1 FROM analytics.uriage")
     shop.write("sql/summaries/cut_off.sql", "SELECT (")
     shop.write("sql/checks/alone.sql", "SELECT 1 FROM analytics.uriage")
+    shop.write("sql/checks/constant.sql", "SELECT 1")
     shop.write("sql/checks/joined.sql", "SELECT 1 FROM analytics.uriage, analytics.orders")
     (shop.root / "include/feeds/gone.yaml").symlink_to("nowhere")
     parsed = airflow("parse")
@@ -104,6 +110,10 @@ def test_parsing(shop, airflow):
     assert "analytics.uriage" in dags["check_joined"]["schedule"]
     assert "check_no_repeated_order_id" not in dags
     assert ("plan" in dags["load_売上"]["tasks"], dags["load_a_space"]["tags"]) == (True, ["broken", "lakegate"])
+    assert dags["load_wrong"]["tasks"] == dags["load_orders"]["tasks"]  # so that its open runs go on
+    assert "check_constant" in dags
+    assert ("backfill" in dags["load_undated"]["run_types"], dags["load_uriage"]["run_types"]) == (False, [])
+    assert (dags["check_alone"]["starts_unpaused"], dags["summarize_daily_summary"]["starts_unpaused"]) == (True, False)
     assert "cannot be read" in dags["load_gone"]["description"]
     assert "mistyped.yaml:5: columns.id" in dags["load_mistyped"]["description"]
     assert "wrong.yaml:308: colour: unknown key" in dags["load_wrong"]["description"]
@@ -120,6 +130,16 @@ def test_parsing(shop, airflow):
     assert autumn == {"11-01 06:30": "2025-10-31", "11-02 07:30": "2025-11-01"}
     # 07:00 in Tokyo is the day before in UTC.
     assert airflow("ticks", "uriage", "2025-04-01", "2025-04-02") == {"04-01 22:00": "2025-04-01"}
+    # The range that the form advises does give the dates that it names.
+    assert (
+        "1 to 5 October, choose 2 October 00:00 to 6 October 23:59" in dags["load_uriage"]["form"][0]["description_md"]
+    )
+    advised = airflow("ticks", "uriage", "2025-10-02T00:00+09:00", "2025-10-06T23:59+09:00")
+    assert list(advised.values()) == [f"2025-10-0{day}" for day in range(1, 6)]
+    tick, asked = "2025-04-01T22:00Z", {"from": "2025-03-01", "to": "2025-03-05"}
+    assert airflow("dates", "uriage", "backfill", tick, {"from": None}) == ["2025-04-01"] * 2
+    assert "a backfill takes no `from` or `to`" in airflow("dates", "uriage", "backfill", tick, asked)
+    assert airflow("dates", "uriage", "manual", tick, asked) == list(asked.values())
 
     shop.contract(DATED.replace(".csv", ".csv\n      done: _SUCCESS"), name="parts")
     queue = "arrivals_queue: https://sqs.invalid/0/q"
@@ -239,29 +259,83 @@ def test_batches_go_on_from_the_very_step_at_which_their_task_was_stopped(lake, 
     assert asked[::2] == asked[1::2]
     assert [name for name, _ in asked[::2]] == ["stage", "evaluate_quality", "load"] * 2
     assert lake.ids() == [1, 2]
-    assert not [path for path in (lake.home / "work").rglob("*") if path.is_file()]
+    assert not [path for path in (lake.home / "work").glob("*/*/**/*") if path.is_file()]
 
 
 def test_a_scheduled_feed_is_woken_for_the_file_that_its_last_run_did_not_take(lake):
     due = datetime.now(UTC) - timedelta(hours=5)
 
-    def reason(wait):
+    def reason(wait, idle=False):
         lake.contract(DATED + f"    schedule: {{cron: '{due.minute} {due.hour} * * *', lag_days: 1, wait: {wait}}}")
         feed = Feed.open(Project.find(), "items")
-        return files_to_load(feed, feed.read(), "")
+        return files_to_load(feed, feed.read(), "", lambda: idle)
 
     lake.land("items/20200101.csv", items(1))  # left for a backfill
     lake.land(f"items/{due:%Y%m%d}.csv", items(2))  # early for the next run
-    assert reason("3h") is None
+    assert reason("3h", idle=True) is None
 
     own = f"items/{due - timedelta(days=1):%Y%m%d}.csv"
     lake.land(own, items(3))
     assert reason("4h30m") is None  # its run may still be at work
-    assert reason("3h").text == f"1 new, such as '{own}'"
+    assert reason("3h").text == reason("9h", idle=True).text == f"1 new, such as '{own}'"
 
     lake.load()
     lake.land(own, items(4))  # a correction keeps to the schedule
-    assert reason("3h") is None
+    assert reason("3h", idle=True) is None
+    lake.run("undo", "items", own)  # unless the date has no rows without it
+    assert reason("3h").text == f"1 new, such as '{own}'"
+
+
+def test_a_date_is_emptied_when_none_of_its_files_stands_or_is_held(lake):
+    lake.contract(DATED + "    mode: replace\n")
+    for day, id_ in enumerate([1, 2, "x", "y", 5], 1):
+        lake.land(f"items/2025040{day}.csv", items(id_))
+        lake.load()
+    lake.land("items/copy_20250405.csv", items(5))
+    assert lake.load().outcomes == {"copy_20250405.csv": "duplicate"}
+    feed = Feed.open(Project.find(), "items")
+    assert emptied_dates(feed.read().ledger) == set()
+    for day in (3, 5):
+        assert lake.run("undo", "items", f"items/2025040{day}.csv").status == 0
+    assert emptied_dates(feed.read().ledger) == {date(2025, 4, 3), date(2025, 4, 5)}
+
+
+def test_a_ranged_run_fails_over_a_date_that_was_undone(lake, airflow):
+    lake.contract(DATED)
+    for id_, name in enumerate(("20250401", "a_20250402", "b_20250402")):
+        lake.land(f"items/{name}.csv", items(id_))
+        lake.load("items", lake.home / f"landing/items/{name}.csv")
+    for name in ("20250401", "a_20250402"):
+        lake.run("undo", "items", f"items/{name}.csv")
+    assert airflow.run("load_items", from_="2025-04-01", to="2025-04-02")["tasks"]["finish"] == "failed"
+    said = lake.notifications()[-1]["message"]
+    assert ("2025-04-01 has no rows. items/20250401.csv is undone" in said, "04-02 has" in said) == (True, False)
+    assert airflow.run("load_items", from_="2025-04-02", to="2025-04-02")["state"] == "success"
+
+
+def test_a_mistake_gets_a_run_when_it_is_new_each_hour_and_when_it_is_mended():
+    typo, another = Mistake.of("line 5", "itn"), Mistake.of("line 5", "nit")
+    shown = Shown(mistake=typo, at=0, stopped_schedule=False)
+    cases = [(None, None, 0), (typo, shown, 3599), (typo, None, 0), (another, shown, 1), (typo, shown, 3600)]
+    assert [needs_a_run(*case) for case in [*cases, (None, shown, 1)]] == [False] * 2 + [True] * 4
+
+
+def test_what_no_snapshot_shows_makes_a_summary_stale_each_day(lake):
+    lake.contract()
+    lake.land("items/a.csv", items(1))
+    lake.load()
+    today, tomorrow, tables = date(2025, 4, 1), date(2025, 4, 2), {"test.items": lake.table()}
+
+    def current(text, later, **absent):
+        lake.write("sql/summaries/s.sql", text)
+        (follower,) = followers(read_sql_files(Project.find())).values()
+        seen = see(follower, tables | absent, ["refresh"], today).ended({"refresh": "success"})
+        return [seen.is_current(follower, later | absent, day) for day in (today, tomorrow)]
+
+    assert current("SELECT id FROM test.items", tables) == [True, True]
+    assert current("SELECT id FROM test.items", {"test.items": None}) == [False, False]  # it was dropped
+    assert current("SELECT id, CURRENT_DATE AS d FROM test.items", tables) == [True, False]
+    assert current("SELECT id FROM test.items, public.c", tables, **{"public.c": None}) == [True, False]
 
 
 def test_a_missing_date_is_reported_once_with_the_name_that_was_looked_for(lake):
@@ -272,12 +346,69 @@ def test_a_missing_date_is_reported_once_with_the_name_that_was_looked_for(lake)
     assert note["message"].splitlines()[0].endswith("/landing/items/*20250401.csv")
 
 
-def test_the_sweep_catches_what_no_event_announced(lake, airflow):
-    def sweep():
+@pytest.fixture
+def sweep(airflow):
+    def events():
         run = airflow.run("lakegate_sweep")
         assert run["state"] == "success"
-        return set(run["events"])
+        return run["events"].keys()
 
+    return events
+
+
+def test_a_run_vouches_only_for_the_sql_that_it_ran(lake, airflow, sweep):
+    passes, fails = "SELECT id FROM test.items WHERE id < 0", "SELECT id FROM test.items"
+    lake.contract()
+    lake.land("items/a.csv", items(1))
+    lake.load()
+    lake.write("sql/summaries/total.sql", "SELECT SUM(id) AS total FROM test.items")
+    check, woken = lake.write("sql/checks/old.sql", passes), "catch_up/summarize_total"
+
+    # Edited for just as long as its task took.
+    saves = [("check_old", str(check), f"{passes} AND id < -1"), ("finish", str(check), passes)]
+    assert airflow("run", "summarize_total", "{}", saves)["state"] == "success"
+    assert woken in sweep()
+
+    late = [("wait_for_loads", str(check.with_name("new.sql")), fails)]
+    assert airflow("run", "summarize_total", "{}", late)["state"] == "success"
+    assert woken in sweep()
+    assert airflow.run("summarize_total")["tasks"]["check_new"] == "failed"
+    assert woken not in sweep()
+
+
+def test_a_skipped_check_hides_no_failed_one_and_a_misspelt_table_is_not_waited_for(lake, airflow, sweep):
+    lake.contract()
+    lake.contract(ITEMS.replace("items", "later"), name="later")
+    lake.land("items/a.csv", items(1))
+    lake.load()
+    lake.write("sql/summaries/total.sql", "SELECT SUM(id) AS total FROM test.items")
+    for name in "az":  # whichever order they run in
+        lake.write(f"sql/checks/{name}.sql", "SELECT 1 FROM test.items, test.later")
+    lake.write("sql/checks/m.sql", "SELECT id FROM test.items")
+    assert airflow.run("summarize_total")["state"] == "failed"
+
+    lake.write("sql/summaries/early.sql", "SELECT id FROM test.later")
+    lake.write("sql/summaries/typo.sql", "SELECT 1 AS n FROM test.later, test.order")
+    lake.write("sql/checks/typo.sql", "SELECT 1 FROM test.item")
+    assert sweep() == {"test.items", "catch_up/summarize_typo", "catch_up/check_typo"}
+    assert airflow.run("summarize_typo")["tasks"]["refresh"] == "failed"
+    assert "no feed or summary writes test.order" in lake.notifications()[-1]["message"]
+
+
+def test_the_sweep_starts_a_run_for_each_mistake_and_for_its_mending(lake, airflow, sweep):
+    sound, woken = DATED + "    schedule: {cron: 0 7 * * *}", {"landing/items", "catch_up/summarize_total"}
+    for typo in ("itn", "nit"):
+        lake.contract(sound.replace("id: int", f"id: {typo}"))
+        lake.write("sql/summaries/total.sql", f"SELECT (1 {typo} {typo}")
+        assert sweep() == woken
+        assert [airflow.run(dag_id)["state"] for dag_id in ("load_items", "summarize_total")] == ["failed"] * 2
+    assert sweep() == set()
+    lake.contract(sound)
+    lake.write("sql/summaries/total.sql", "SELECT SUM(id) AS total FROM test.items")
+    assert sweep() == woken
+
+
+def test_the_sweep_catches_what_no_event_announced(lake, airflow, sweep):
     lake.contract()
     lake.contract(DATED.replace("items", "daily") + "    schedule: {cron: 0 7 * * *}", name="daily")
     lake.contract(DATED.replace("items", "parts").replace(".csv", ".csv\n      done: _DONE"), name="parts")

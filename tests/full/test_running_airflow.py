@@ -18,8 +18,9 @@ from urllib.parse import quote
 import psutil
 import pytest
 
+from browser import chromium, log_in
 from expected import BAD_ORDERS, GOOD_ORDERS, assert_orders, assert_summary
-from lakegate.airflow.local import LocalAirflow, running_airflow
+from lakegate.airflow.local import USER, LocalAirflow, running_airflow
 from lakegate.project import Project
 from support import DATED, ITEMS, ROOT, Lake, items
 
@@ -57,6 +58,25 @@ class Scene:
         """Spares the wait for the next scheduled one."""
         path = f"/api/v2/dags/lakegate_sweep/dagRuns/{quote(self.airflow.trigger('lakegate_sweep')['dag_run_id'])}"
         self.until("a sweep", lambda: self.airflow.api(path)["state"] == "success")
+
+    def latest(self, dag_id, state):
+        """Waits until the run that Airflow shows as "Latest Run" is in this state."""
+        path = f"/ui/dags/{dag_id}/latest_run"
+        self.until(f"the latest run of {dag_id}: {state}", lambda: (self.airflow.api(path) or {}).get("state") == state)
+
+    def dag(self, dag_id):
+        return self.airflow.api(f"/api/v2/dags/{dag_id}")
+
+    def failures(self, dag_id):
+        return [note["message"] for note in self.lake.notifications() if note.get("dag") == dag_id]
+
+    def after_the_first_loads(self):
+        """A changed contract restarts the watcher, whose hint gives a feed that is in mid-load a further run."""
+        for dag_id, count in {"load_items": 1, "load_orders": 2, "load_absent": 2, "load_stopped": 2}.items():
+            self.ended(dag_id, count)
+
+    def told(self, dag_id, text):
+        self.until(f"{dag_id} to say {text}", lambda: any(text in message for message in self.failures(dag_id)))
 
     def pause(self, dag_id, paused=True):
         self.airflow.api(f"/api/v2/dags/{dag_id}", {"is_paused": paused}, "PATCH")
@@ -143,6 +163,12 @@ def clearing_any_task_changes_nothing_and_leaves_a_held_run_red(scene):
     assert len(scene.events("test.items")) == len(scene.notes("items", "Data Quality Check FAILED")) == 1
 
 
+def a_run_that_is_woken_for_nothing_does_not_cover_a_held_file_with_green(scene):
+    (asset,) = scene.airflow.api("/api/v2/assets?name_pattern=landing/items")["assets"]
+    scene.airflow.api("/api/v2/assets/events", {"asset_id": asset["id"]})
+    assert scene.ended("load_items", 2) == ["failed", "failed"]
+
+
 def a_scheduled_run_waits_for_its_own_date_and_takes_late_files(scene):
     scene.reach("load_days", "wait_for_files", "deferred")
     scene.lake.land("days/20200102.csv", items(2))
@@ -198,19 +224,119 @@ def files_load_after_a_broken_contract_and_after_a_pause(scene):
     assert scene.column("test.mended", "id") == [1, 2]
 
 
+def each_typo_turns_the_latest_run_red_and_the_waiting_run_goes_on(scene):
+    lake, sound = scene.lake, (scene.lake.root / "include/feeds/typos.yaml").read_text()
+    scene.reach("load_typos", "wait_for_files", "deferred")
+    scene.after_the_first_loads()
+    lake.land("typos/20200101.csv", items(1))
+    for typo in ("itn", "nit"):
+        lake.contract(sound.replace("id: int", f"id: {typo}"), "typos")
+        scene.sweep()
+        scene.told("load_typos", typo)
+        scene.latest("load_typos", "failed")
+    scene.until("the tag", lambda: "broken" in [tag["name"] for tag in scene.dag("load_typos")["tags"]])
+    lake.contract(sound, "typos")
+    scene.sweep()
+    scene.latest("load_typos", "success")
+    assert lake.files("typos").deliveries == []  # that file is left to the schedule
+    assert scene.airflow.tasks(scene.airflow.runs("load_typos")[0])["wait_for_files"] == "deferred"
+    lake.land(f"typos/{scene.expected}.csv", items(2))
+    assert scene.ended("load_typos", 4)[0] == "success"
+    assert scene.column("test.typos", "id") == [1, 2]
+
+
+def a_ranged_run_fails_over_an_undone_date_and_a_backfill_refuses_business_dates(scene):
+    assert scene.lake.start("undo", "typos", "typos/20200101.csv").wait() == 0
+    before, dates = len(scene.airflow.runs("load_typos")), {"from": "2020-01-01", "to": "2020-01-01"}
+    scene.airflow.trigger("load_typos", dates)
+    scene.told("load_typos", "2020-01-01 has no rows")
+    scene.until("the schedule", lambda: scene.dag("load_typos")["is_backfillable"])
+    day = {"from_date": "2020-02-02T00:00:00Z", "to_date": "2020-02-02T23:59:59Z"}
+    scene.airflow.api("/api/v2/backfills", {"dag_id": "load_typos", "dag_run_conf": dates, **day})
+    scene.told("load_typos", "this run is for the business date 2020-02-01")
+    assert scene.ended("load_typos", before + 2)[before:] == ["failed", "failed"]
+
+
+def a_file_loads_at_once_if_its_scheduled_run_has_ended_without_it(scene):
+    scene.reach("load_stopped", "wait_for_files", "deferred")
+    (run,) = scene.airflow.runs("load_stopped")
+    task = f"/api/v2/dags/load_stopped/dagRuns/{quote(run['dag_run_id'])}/taskInstances/wait_for_files"
+    scene.airflow.api(task, {"new_state": "failed"}, "PATCH")
+    scene.lake.land(f"stopped/{scene.expected}.csv", items(1))
+    assert scene.ended("load_stopped", 2) == ["failed", "success"]
+    assert scene.column("test.stopped", "id") == [1]
+
+
+def a_check_that_is_saved_between_two_parses_runs_and_fails(scene):
+    scene.latest("summarize_stopped_count", "success")
+    parsed = scene.dag("summarize_stopped_count")["last_parsed_time"]
+    scene.until("a parse", lambda: scene.dag("summarize_stopped_count")["last_parsed_time"] != parsed)
+    scene.lake.write("sql/checks/late.sql", "SELECT n FROM analytics.stopped_count")
+    scene.sweep()
+    scene.reach("summarize_stopped_count", "check_late", "failed")
+    scene.latest("summarize_stopped_count", "failed")
+
+
+def the_backfill_form_says_which_business_dates_it_takes(scene):
+    with chromium() as browser:
+        page = browser.new_context(timezone_id="Asia/Tokyo").new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        log_in(page, scene.airflow.url, USER, scene.airflow.password, until_link="Dags")
+        scene.until("the DAG", lambda: scene.dag("load_days"))
+        page.goto(f"{scene.airflow.url}/dags/load_days")
+        page.get_by_role("button", name="Trigger").first.click()
+        page.get_by_text("Run this Dag for a range of dates").click()
+        page.get_by_text("Override parameters on existing runs").wait_for()
+        page.get_by_text("1 to 5 October, choose 2 October 00:00 to 6 October 23:59").wait_for()
+
+
+def a_run_ends_when_its_contract_is_deleted(scene):
+    scene.reach("load_deleted", "wait_for_files", "deferred")
+    scene.after_the_first_loads()
+    (scene.lake.root / "include/feeds/deleted.yaml").unlink()
+    assert scene.ended("load_deleted", 1) == ["failed"]
+    scene.told("load_deleted", "was removed")
+
+
+def a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted(scene):
+    scene.told("summarize_edited", "no feed or summary writes analytics.order")
+    for text, state in (("SELECT 1 AS n", "success"), ("SELECT (", "failed"), ("SELECT 1 AS n", "success")):
+        file = scene.lake.write("sql/summaries/edited.sql", text)
+        scene.sweep()
+        scene.latest("summarize_edited", state)
+    before = len(scene.ended("summarize_edited", 4))
+    file.unlink()
+    scene.airflow.trigger("summarize_edited")
+    assert scene.ended("summarize_edited", before + 1)[-1] == "failed"
+    scene.told("summarize_edited", "was removed")
+
+
 # Each story goes on from the one before it in its thread.
 THREADS = [
     [
         dropped_files_load_or_are_held_and_summaries_follow_in_order,
         undo_and_release_reach_the_summaries_even_if_they_were_paused,
     ],
-    [clearing_any_task_changes_nothing_and_leaves_a_held_run_red],
+    [
+        clearing_any_task_changes_nothing_and_leaves_a_held_run_red,
+        a_run_that_is_woken_for_nothing_does_not_cover_a_held_file_with_green,
+    ],
     [
         a_scheduled_run_waits_for_its_own_date_and_takes_late_files,
         a_backfill_of_a_week_wakes_the_summary_once_and_its_repeat_not_at_all,
         a_ranged_run_takes_its_own_dates,
     ],
     [a_missing_file_is_reported_once_and_loads_when_it_comes, files_load_after_a_broken_contract_and_after_a_pause],
+    [
+        each_typo_turns_the_latest_run_red_and_the_waiting_run_goes_on,
+        a_ranged_run_fails_over_an_undone_date_and_a_backfill_refuses_business_dates,
+    ],
+    [
+        a_file_loads_at_once_if_its_scheduled_run_has_ended_without_it,
+        a_check_that_is_saved_between_two_parses_runs_and_fails,
+    ],
+    [the_backfill_form_says_which_business_dates_it_takes, a_run_ends_when_its_contract_is_deleted],
+    [a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted],
 ]
 
 
@@ -223,6 +349,10 @@ def unfinished(tmp_path_factory):
     days, expected = daily("days", "1h")
     lake.contract(days, name="days")
     lake.contract(days.replace("test.days", "test.absent").replace("days/", "absent/").replace("1h", "1s"), "absent")
+    for name in ("typos", "stopped", "deleted"):
+        lake.contract(days.replace("test.days", f"test.{name}").replace("days/", f"{name}/"), name)
+    lake.write("sql/summaries/stopped_count.sql", "SELECT COUNT(*) AS n FROM test.stopped")
+    lake.write("sql/summaries/edited.sql", "SELECT COUNT(*) AS n FROM analytics.order")
     lake.contract(ITEMS)
     lake.contract(ITEMS.replace("items", "mended") + '    rules: Rules = [IsComplete "nme"]\n', name="mended")
     lake.write("sql/summaries/day_count.sql", "SELECT COUNT(*) AS n FROM test.days")

@@ -66,7 +66,7 @@ def test_the_bundle_laid_out_as_on_mwaa_parses_and_loads_a_file(aws_lake, laptop
     assert "lakegate" in parsed["plugins"]
     feeds, summaries = (ROOT / "include" / "feeds").iterdir(), (ROOT / "sql" / "summaries").iterdir()
     assert {*(f"load_{f.stem}" for f in feeds), *(f"summarize_{s.stem}" for s in summaries)} <= parsed["dags"].keys()
-    assert not [name for name, dag in parsed["dags"].items() if "mistake" in dag["tasks"]]
+    assert not [name for name, dag in parsed["dags"].items() if "broken" in dag["tags"]]
 
     aws_lake.land(GOOD_ORDERS, (SAMPLES / GOOD_ORDERS).read_bytes())
     assert airflow("run", "load_orders")["state"] == "success"

@@ -1,5 +1,7 @@
 """Asks Airflow what other DAGs are doing. Tasks cannot read its database, but may count runs and tasks."""
 
+from datetime import UTC, datetime
+
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance as Airflow
 
@@ -18,6 +20,22 @@ def is_busy(dag_id: str) -> bool:
     """A run that is waiting for its file does not count."""
     runs = _open_runs(dag_id)
     return runs > 0 and runs > _waiting_runs(dag_id)
+
+
+def has_open_runs(dag_id: str) -> bool:
+    return _open_runs(dag_id) > 0
+
+
+def is_between_ticks(dag_id: str) -> bool:
+    """Whether the run of the schedule's last tick is over, and no other is open."""
+    upcoming = Airflow.get_dag(dag_id).next_dagrun
+    return upcoming is not None and upcoming > datetime.now(UTC) and not has_open_runs(dag_id)
+
+
+def task_states(dag_id: str, run_id: str) -> dict[str, str | None]:
+    """Of the tasks that the run has. They are those of Airflow's last parse, which a task's own may be ahead of."""
+    states = Airflow.get_task_states(dag_id, run_ids=[run_id]).get(run_id, {})
+    return {task: state for task, state in states.items() if state != "removed"}
 
 
 def another_run_will_publish(dag_id: str) -> bool:

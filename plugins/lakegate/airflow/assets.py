@@ -6,6 +6,9 @@ from urllib.parse import quote
 from airflow.sdk import Asset, AssetAlias
 
 WAIT_FOR_FILES, PUBLISH = "wait_for_files", "publish"  # tasks whose states tell how far a feed's runs have got
+REFRESH = "refresh"
+
+ONLY_CHECK = "only_check"  # in an event's extra: the run is to look at the contract, and leave files to the schedule
 
 # A task raises an event for each of its outlets. One that chooses its assets as it runs goes through an alias.
 CHOSEN = AssetAlias("lakegate")
@@ -20,18 +23,26 @@ def load_dag_id(feed: str) -> str:
     return legal_dag_id(f"load_{feed}")
 
 
+def summary_dag_id(summary: str) -> str:
+    return legal_dag_id(f"summarize_{summary}")
+
+
+def check_dag_id(check: str) -> str:
+    return legal_dag_id(f"check_{check}")
+
+
 def table_asset(table: str) -> Asset:
     """Gets an event whenever the table's rows change."""
     return Asset(name=table, uri=f"lakegate://tables/{table}", group="table")
 
 
 def landing_asset(feed: str) -> Asset:
-    """Gets an event when the feed has files to load."""
+    """Gets an event when the feed has files to load, and when its contract turns wrong or is mended."""
     return _waking("landing", feed)
 
 
 def catch_up_asset(dag_id: str) -> Asset:
-    """Gets an event when a summary or check is new or edited, or has missed a change."""
+    """Gets an event when a summary or check is new, edited or wrong, or has missed a change."""
     return _waking("catch_up", dag_id)
 
 

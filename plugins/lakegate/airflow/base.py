@@ -11,6 +11,7 @@ from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from lakegate.airflow.aws import use_airflow_connection
+from lakegate.airflow.mistakes import Mistake, ShownMistakes
 from lakegate.contract.model import Contract
 from lakegate.errors import MissingTable, TableError, UsageError
 from lakegate.pipeline.job_definitions import worker_engine
@@ -32,6 +33,12 @@ def open_feed(project: Project, name: str, contract: Contract | None = None) -> 
 
     contract = contract or project.contract(name)
     return Feed.open(project, name, contract, engine=worker_engine(project.environment, contract))
+
+
+def check_contract(feed: "Feed", project: Project) -> None:
+    """Raises what compiling it does not show: a wrong schedule, and a change that the table cannot follow."""
+    project.check_schedule(feed.name, feed.contract)
+    feed.shape(feed.read())
 
 
 @contextmanager
@@ -70,8 +77,8 @@ class ProjectOperator(BaseOperator):
     def work(self, project: Project, context: Context) -> Any: ...
 
 
-class MistakeOperator(BaseOperator):
-    """Takes the place of a DAG's tasks when its contract or SQL is wrong, and fails with the reason."""
+class MistakeOperator(ProjectOperator):
+    """Takes the place of a DAG's tasks when its file is wrong or gone, and fails with the reason."""
 
     ui_color = "#f8d0d0"
 
@@ -79,5 +86,10 @@ class MistakeOperator(BaseOperator):
         super().__init__(**kwargs)
         self.message = message
 
-    def execute(self, context: Context) -> None:
-        raise AirflowFailException(self.message)
+    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
+        return self.execute(context)
+
+    def work(self, project: Project, context: Context) -> None:
+        scheduled = context["dag_run"].run_type == "scheduled"
+        ShownMistakes(project).note(self.dag_id, Mistake.of(self.message), scheduled=scheduled)
+        raise UsageError(self.message)

@@ -4,7 +4,7 @@ Each function takes the path of the DAG file that calls it, and returns DAGs by 
 """
 
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, time, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,18 +17,20 @@ from airflow.sdk import (
     AssetOrTimeSchedule,
     AssetWatcher,
     CronTriggerTimetable,
+    TriggerRule,
     get_parsing_context,
 )
 
-from lakegate.airflow.assets import CHOSEN, catch_up_asset, landing_asset, legal_dag_id, load_dag_id, table_asset
+from lakegate.airflow.assets import CHOSEN, REFRESH, catch_up_asset, landing_asset, load_dag_id, table_asset
 from lakegate.airflow.aws import failure_notifier
 from lakegate.airflow.base import MistakeOperator, project_of
 from lakegate.airflow.feed_tasks import add_feed_tasks
+from lakegate.airflow.leftovers import enlisted
 from lakegate.airflow.maintenance import MaintainFeedOperator, MaintainSummaryOperator
 from lakegate.airflow.operations import OperationOperator, form
-from lakegate.airflow.run_dates import EARLIEST, range_params
+from lakegate.airflow.run_dates import EARLIEST, load_params
 from lakegate.airflow.settling import MarkFreshOperator, WaitForLoadsSensor
-from lakegate.airflow.sweep import MarkAnnouncedOperator, SweepOperator, WakeFeedsOperator
+from lakegate.airflow.sweep import FinishSweepOperator, MarkAnnouncedOperator, SweepOperator, WakeFeedsOperator
 from lakegate.airflow.warehouse_operators import CheckOperator, RefreshSummaryOperator
 from lakegate.airflow.watchers import watcher_for
 from lakegate.contract.model import Contract
@@ -41,6 +43,9 @@ if TYPE_CHECKING:
 
 # These tasks take a moment, and files wait for them. They must not queue behind a backfill.
 _URGENT: dict[str, Any] = {"outlets": [CHOSEN], "priority_weight": 100}
+# Without dates in its paths, a feed's backfill would load whatever is new, and pass for any range.
+_NO_BACKFILL: Any = ["scheduled", "manual", "asset_triggered", "operator_triggered"]
+_FOLLOWERS = ("summarize_", "check_")
 
 
 def all_dags(dag_file: str) -> dict[str, DAG]:
@@ -50,21 +55,22 @@ def all_dags(dag_file: str) -> dict[str, DAG]:
 
 def feed_dags(dag_file: str) -> dict[str, DAG]:
     project = project_of(dag_file)
-    return _built(project, {load_dag_id(name): partial(_feed_dag, name=name) for name in project.feeds()})
+    dags = _built(project, {load_dag_id(name): partial(_feed_dag, name=name) for name in project.feeds()})
+    return dags | _leftovers(project, dags, "load_")
 
 
 def summary_dags(dag_file: str) -> dict[str, DAG]:
-    if not (get_parsing_context().dag_id or "check_").startswith(("summarize_", "check_")):
+    if not (get_parsing_context().dag_id or "check_").startswith(_FOLLOWERS):
         return {}  # spares the tasks of other DAGs the SQL parser
-    from lakegate.airflow.followers import followers
+    from lakegate.airflow.followers import followers, wrong_followers
     from lakegate.warehouse.statements import read_sql_files
 
     project = project_of(dag_file)
     files = read_sql_files(project)
-    broken = [_broken(project, f"summarize_{name}", error) for name, error in files.wrong_summaries.items()]
-    broken += [_broken(project, f"check_{name}", error) for name, error in files.wrong_checks.items()]
+    wrong = {dag_id: partial(_wrong_follower_dag, error=error) for dag_id, error in wrong_followers(files).items()}
     sound = {dag_id: partial(_follower_dag, follower=follower) for dag_id, follower in followers(files).items()}
-    return {dag.dag_id: dag for dag in broken} | _built(project, sound)
+    dags = _built(project, wrong | sound)
+    return dags | _leftovers(project, dags, _FOLLOWERS)
 
 
 def arrival_dags(dag_file: str) -> dict[str, DAG]:
@@ -81,18 +87,35 @@ def maintenance_dags(dag_file: str) -> dict[str, DAG]:
 
 def _built(project: Project, builders: Mapping[str, Callable[[Project, str], DAG]]) -> dict[str, DAG]:
     wanted = get_parsing_context().dag_id  # every task parses its DAG's file again, and needs only its own DAG
-    dags = []
+    dags = {}
     for dag_id, build in builders.items():
-        if wanted in (None, legal_dag_id(dag_id)):
+        if wanted in (None, dag_id):
             try:
-                dags.append(build(project, dag_id))
-            except UsageError as error:
-                dags.append(_broken(project, dag_id, error))
-    return {dag.dag_id: dag for dag in dags}
+                dags[dag_id] = build(project, dag_id)
+            except UsageError as error:  # the environment is wrong, so no sweep can start a run
+                every_minute = CronTriggerTimetable("* * * * *", timezone="UTC", run_immediately=True)
+                dags[dag_id] = _failing_dag(project, dag_id, str(error), schedule=every_minute)
+    return dags
+
+
+def _leftovers(project: Project, built: Collection[str], prefix: str | tuple[str, ...]) -> dict[str, DAG]:
+    wanted = get_parsing_context().dag_id
+    if wanted and (wanted in built or not wanted.startswith(prefix)):
+        return {}
+    message = "The contract or SQL file of {} was removed, or needs no DAG any more, so this run cannot go on."
+    gone = [dag_id for dag_id in enlisted().difference(built) if dag_id.startswith(prefix) and wanted in (None, dag_id)]
+    return {dag_id: _failing_dag(project, dag_id, message.format(dag_id)) for dag_id in gone}
 
 
 def _feed_dag(project: Project, dag_id: str, name: str) -> DAG:
-    contract = project.heading(name)
+    try:
+        contract = project.heading(name)
+        project.check_schedule(name, contract)
+    except UsageError as error:
+        # With all its tasks, so that runs which wait for a file, or have pinned their contract, go on.
+        with _broken_dag(project, dag_id, str(error), schedule=[landing_asset(name)], max_active_runs=4) as dag:
+            add_feed_tasks(project, name, None)
+        return dag
     loads = f"Loads `{contract.source.path}` into `{contract.table}`."
     with _dag(
         project,
@@ -101,21 +124,21 @@ def _feed_dag(project: Project, dag_id: str, name: str) -> DAG:
         contract.description or loads.replace("`", ""),
         doc_md=_document(contract.description, loads, source=project.contract_text(name)),
         owner=contract.owner,
-        schedule=_feed_schedule(project, name, contract),
+        schedule=_feed_schedule(name, contract),
         start_date=datetime.combine(EARLIEST, time(), ZoneInfo(contract.timezone)),
         # Overlapping runs are safe. A run that waits for today's file must not keep a manual one waiting too.
         max_active_runs=4 if contract.schedule else 1,
-        params=range_params() if contract.source.pattern.dated else {},
+        params=load_params(contract),
+        allowed_run_types=_NO_BACKFILL if contract.schedule and not contract.source.pattern.dated else None,
     ) as dag:
         add_feed_tasks(project, name, contract.table)
     return dag
 
 
-def _feed_schedule(project: Project, name: str, contract: Contract) -> Any:
+def _feed_schedule(name: str, contract: Contract) -> Any:
     woken = [landing_asset(name)]
     if not contract.schedule:
         return woken
-    project.check_schedule(name, contract)
     ticks = CronTriggerTimetable(contract.schedule.cron, timezone=contract.timezone)
     return AssetOrTimeSchedule(timetable=ticks, assets=woken)
 
@@ -129,22 +152,25 @@ def _follower_dag(project: Project, dag_id: str, follower: "Follower") -> DAG:
         dag_id,
         {"summary" if summary else "check"},
         description,
-        doc_md=_document(description, source=follower.statements[0].text),
+        doc_md=_document(description, source=(summary or follower.checks[0]).text),
         schedule=AssetAny(*map(table_asset, tables), catch_up_asset(dag_id)),
     ) as dag:
         wait = WaitForLoadsSensor(task_id="wait_for_loads", project=root)
-        finish = MarkFreshOperator(task_id="finish", project=root, seen_by=wait.task_id)
+        # By default one skipped check skips it at once, and the run ends green though another check fails later.
+        after_all = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS
+        finish = MarkFreshOperator(task_id="finish", project=root, seen_by=wait.task_id, trigger_rule=after_all)
+        checks = [
+            CheckOperator(task_id=task_id, project=root, check=check.name, after=REFRESH if summary else None)
+            for task_id, check in follower.tasks.items()
+            if check is not summary
+        ]
         if summary and summary.writes:
             outlets = [table_asset(summary.writes)]
-            refresh = RefreshSummaryOperator(task_id="refresh", project=root, summary=summary.name, outlets=outlets)
-            checks = [
-                CheckOperator(task_id=f"check_{check.name}", project=root, check=check.name, after=refresh.task_id)
-                for check in follower.checks
-            ]
+            refresh = RefreshSummaryOperator(task_id=REFRESH, project=root, summary=summary.name, outlets=outlets)
             wait >> refresh >> checks
             finish << (checks or refresh)
         else:
-            wait >> CheckOperator(task_id="check", project=root, check=follower.checks[0].name) >> finish
+            wait >> checks >> finish
     return dag
 
 
@@ -164,7 +190,7 @@ def _sweep_dag(project: Project, dag_id: str) -> DAG:
     with _helper_dag(project, dag_id, description, schedule=schedule) as dag:
         root = str(project.root)
         sweep = SweepOperator(task_id="sweep", project=root, every=timedelta(minutes=minutes), **_URGENT)
-        sweep >> MarkAnnouncedOperator(task_id="finish", project=root, announced_by=sweep.task_id, priority_weight=100)
+        sweep >> FinishSweepOperator(task_id="finish", project=root, announced_by=sweep.task_id, priority_weight=100)
     return dag
 
 
@@ -187,13 +213,20 @@ def _maintenance_dag(project: Project, dag_id: str) -> DAG:
     return dag
 
 
-def _broken(project: Project, dag_id: str, error: UsageError) -> DAG:
-    # Scheduled, so that a feed which has stopped loading shows red instead of going quiet.
-    hourly = CronTriggerTimetable("@hourly", timezone="UTC", run_immediately=True)
-    doc = _document("This DAG cannot be built.", source=str(error))
-    with _dag(project, legal_dag_id(dag_id), {"broken"}, str(error), doc_md=doc, schedule=hourly) as dag:
-        MistakeOperator(task_id="mistake", message=str(error))
+def _wrong_follower_dag(project: Project, dag_id: str, error: UsageError) -> DAG:
+    return _failing_dag(project, dag_id, str(error), schedule=[catch_up_asset(dag_id)])
+
+
+def _failing_dag(project: Project, dag_id: str, message: str, **settings: Any) -> DAG:
+    with _broken_dag(project, dag_id, message, **settings) as dag:
+        # Until its next parse, Airflow starts the tasks that the DAG had. One that is not found is put off for minutes.
+        MistakeOperator(task_id=get_parsing_context().task_id or "mistake", project=str(project.root), message=message)
     return dag
+
+
+def _broken_dag(project: Project, dag_id: str, message: str, **settings: Any) -> DAG:
+    doc = _document("This DAG cannot be built.", source=message)
+    return _dag(project, dag_id, {"broken"}, message, doc_md=doc, **settings)
 
 
 def _helper_dag(project: Project, dag_id: str, description: str, **settings: Any) -> DAG:
@@ -217,7 +250,8 @@ def _dag(
             "on_failure_callback": failure_notifier(str(project.root)),
         },
         auto_register=False,
-        **{"max_active_runs": 1, **settings},
+        # A check gets a DAG whenever it is wrong or reads another table. Paused, it would stop running without a word.
+        **{"max_active_runs": 1, "is_paused_upon_creation": False if dag_id.startswith("check_") else None, **settings},
     )
 
 

@@ -19,7 +19,8 @@ def load_feed(dag_file: str, feed: str) -> TaskGroup:
     return group
 
 
-def add_feed_tasks(project: Project, name: str, table: str) -> None:
+def add_feed_tasks(project: Project, name: str, table: str | None) -> None:
+    """Without the `table`, it is the sweep that raises its event."""
     feed: dict[str, Any] = {"project": str(project.root), "feed": name}
     wait = WaitForFilesSensor(task_id=WAIT_FOR_FILES, **feed)
     plan = steps.PlanOperator(task_id="plan", **feed)
@@ -35,7 +36,7 @@ def add_feed_tasks(project: Project, name: str, table: str) -> None:
     )
 
     after_either: dict[str, Any] = {**judged, "trigger_rule": TriggerRule.NONE_FAILED}
-    publish = steps.PublishOperator(task_id=PUBLISH, outlets=[table_asset(table)], **after_either)
+    publish = steps.PublishOperator(task_id=PUBLISH, outlets=[table_asset(table)] if table else [], **after_either)
     finish = steps.FinishOperator(task_id="finish", published_by=publish.task_id, **after_either)
 
     wait >> plan >> stage >> evaluate >> route

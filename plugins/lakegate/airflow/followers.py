@@ -1,12 +1,11 @@
 """The DAGs that follow tables: one for each summary, with the checks about it, and one for each other check."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
-from lakegate.airflow.assets import load_dag_id
+from lakegate.airflow.assets import REFRESH, check_dag_id, load_dag_id, summary_dag_id
 from lakegate.contract.model import Contract
+from lakegate.errors import UsageError
 from lakegate.warehouse.statements import SqlFiles, Statement
 
 
@@ -18,12 +17,11 @@ class Follower:
     summary: Statement | None = None
 
     @property
-    def statements(self) -> list[Statement]:
-        return [self.summary, *self.checks] if self.summary else self.checks
-
-    @cached_property
-    def version(self) -> str:
-        return hashlib.sha256("\0".join(statement.text for statement in self.statements).encode()).hexdigest()[:16]
+    def tasks(self) -> dict[str, Statement]:
+        """What each task of the DAG runs, by its id."""
+        if not self.summary:
+            return {"check": self.checks[0]}
+        return {REFRESH: self.summary} | {f"check_{check.name}": check for check in self.checks}
 
 
 def followers(files: SqlFiles) -> dict[str, Follower]:
@@ -32,11 +30,18 @@ def followers(files: SqlFiles) -> dict[str, Follower]:
     unwatched = {check.name: check.reads for check in files.checks}  # tables whose changes run no summary
     for summary in files.summaries:
         checks = files.checks_after(summary)
-        found.append(Follower(f"summarize_{summary.name}", summary.reads, checks, summary))
+        found.append(Follower(summary_dag_id(summary.name), summary.reads, checks, summary))
         for check in checks:
             unwatched[check.name] -= {summary.writes, *summary.reads}
-    found += [Follower(f"check_{c.name}", unwatched[c.name], [c]) for c in files.checks if unwatched[c.name]]
+    alone = [check for check in files.checks if unwatched[check.name] or not check.reads]
+    found += [Follower(check_dag_id(check.name), unwatched[check.name], [check]) for check in alone]
     return {follower.dag_id: follower for follower in found}
+
+
+def wrong_followers(files: SqlFiles) -> dict[str, UsageError]:
+    """By DAG id. Nothing says which summary a wrong check belongs to, so it has a DAG of its own."""
+    summaries = {summary_dag_id(name): error for name, error in files.wrong_summaries.items()}
+    return summaries | {check_dag_id(name): error for name, error in files.wrong_checks.items()}
 
 
 def upstream_dags(everyone: Mapping[str, Follower], contracts: Mapping[str, Contract]) -> dict[str, set[str]]:

@@ -5,7 +5,7 @@ from typing import Any
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
 
-from lakegate.airflow.base import ProjectOperator, open_feed
+from lakegate.airflow.base import ProjectOperator
 from lakegate.airflow.steps import FeedOperator
 from lakegate.project import Project
 
@@ -14,9 +14,10 @@ class MaintainFeedOperator(FeedOperator):
     """Compacts a feed's table, expires its snapshots, and removes what old runs left behind."""
 
     def work(self, project: Project, context: Context) -> dict[str, Any]:
+        from lakegate.pipeline.feed import Feed
         from lakegate.pipeline.maintain import maintain
 
-        return maintain(open_feed(project, self.feed)).model_dump()
+        return maintain(Feed.open_as_loaded(project, self.feed)).model_dump()
 
 
 class MaintainSummaryOperator(ProjectOperator):

@@ -1,15 +1,34 @@
-"""Tells people of business dates without a file, and keeps in the archive which ones they have been told of."""
+"""Business dates without rows. People hear of a missing file once, so the archive keeps which they were told of."""
 
 from collections.abc import Sequence
 from datetime import date
 from itertools import groupby
 
+import pyarrow.compute as pc
+
 from lakegate.contract.paths import with_date
 from lakegate.pipeline.feed import Feed
 from lakegate.services.notifications import Notification
+from lakegate.table.delivery import Outcome
+from lakegate.table.ledger import Ledger
 from lakegate.threads import map_ahead
 
 _MISSING = "missing"
+
+
+def emptied_dates(ledger: Ledger) -> set[date]:
+    """Those that have had a file, and have no rows because each was undone or dismissed, or is a copy of such a one.
+
+    A date that a later one replaced is not among them, nor is one with a held file, which is reported as that.
+    """
+    index = ledger.index.select(["business_date", "outcome", "passed"]).drop_null()
+
+    def dates(chosen: pc.Expression) -> set[date]:
+        return set(index.filter(chosen)["business_date"].unique().to_pylist())
+
+    outcome = pc.field("outcome")
+    left_out = outcome.isin([Outcome.UNDONE.value, Outcome.DUPLICATE.value])
+    return dates(left_out) - dates(pc.field("passed") | (outcome == Outcome.HELD.value))
 
 
 def reported_missing(feed: Feed) -> set[date]:

@@ -1,5 +1,6 @@
 """One operator for each step of a load."""
 
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -7,11 +8,12 @@ from airflow.providers.standard.operators.branch import BaseBranchOperator
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from lakegate.airflow.assets import table_asset
+from lakegate.airflow.assets import ONLY_CHECK, table_asset
 from lakegate.airflow.aws import AlreadyReported
-from lakegate.airflow.base import open_feed
+from lakegate.airflow.base import check_contract, open_feed
 from lakegate.airflow.glue import EngineStepOperator
-from lakegate.airflow.run_dates import missing_dates, own_dates
+from lakegate.airflow.mistakes import ShownMistakes, readable_text
+from lakegate.airflow.run_dates import dates_to_load, missing_dates, own_dates
 from lakegate.airflow.steps import FeedOperator, ManyStepsOperator, StepOperator
 from lakegate.airflow.verdicts import log_outcomes, log_reports
 from lakegate.findings import visible
@@ -27,9 +29,22 @@ class PlanOperator(FeedOperator):
 
     def work(self, project: Project, context: Context) -> dict[str, Any]:
         from lakegate.airflow.run_log import plan_batch
+        from lakegate.pipeline.plan import plan_offered
 
-        feed = open_feed(project, self.feed)
-        manifest = plan_batch(feed, context)
+        run, mistakes = context["dag_run"], ShownMistakes(project)
+        with mistakes.noting(self.dag_id, readable_text(project, self.feed), scheduled=run.run_type == "scheduled"):
+            feed = open_feed(project, self.feed)
+            check_contract(feed, project)
+        events, dates = run.consumed_asset_events, dates_to_load(feed.contract, context)
+        if events and all(e.extra.get(ONLY_CHECK) for e in events) and not mistakes.stopped_schedule(self.dag_id):
+            self.log.info("The contract is sound, and files wait for the schedule")
+            manifest = plan_offered(feed, feed.read(), [], datetime.now(UTC))
+        else:
+            manifest = plan_batch(feed, context)
+        if dates:
+            self.log.info("Business dates: %s to %s", dates.first or "the first", dates.last or "the last")
+        else:  # only such a run makes up for one that a mistake stopped
+            mistakes.forget(self.dag_id)
         log_outcomes(
             self.log, {a.path: "new" for a in manifest.arrivals} | dict.fromkeys(manifest.waiting, "without a marker")
         )
@@ -141,7 +156,7 @@ class PublishOperator(StepOperator, EngineStepOperator):
 
 
 class FinishOperator(StepOperator):
-    """Tidies up, reports dates without a file, and fails the run if a file is held or an expected one is missing.
+    """Tidies up, reports dates without a file, and fails the run if a file is held or one of its dates has no rows.
 
     It is a task of its own because Airflow records an asset event only when its task succeeds: `publish` must not
     fail for a held file, and its event is safe only once it has ended.
@@ -153,21 +168,27 @@ class FinishOperator(StepOperator):
 
     def step(self, feed: "Feed", manifest: "Manifest", context: Context) -> None:
         from lakegate.airflow.batches import clear_rows
-        from lakegate.airflow.missing import describe_missing, report_missing
-        from lakegate.airflow.run_log import planned
+        from lakegate.airflow.missing import describe_missing, emptied_dates, report_missing
+        from lakegate.airflow.run_log import last_batch, planned
         from lakegate.pipeline.publish import mark_announced
 
         ledger, run, dates = feed.read().ledger, planned(feed, context), own_dates(feed.contract, context)
+        batches = run.batches
+        if not batches and context["dag_run"].run_type == "asset_triggered":
+            # Woken for nothing, it is the latest run all the same, and must not cover a red one with green.
+            batches = last_batch(ledger)
         held = [
             delivery
             for delivery in ledger.with_any(outcome=["held"])
-            if delivery.batch in run.batches or (dates and delivery.business_date in dates)
+            if delivery.batch in batches or (dates and delivery.business_date in dates)
         ]
         log_reports(self.log, feed.name, held)
         known = set(ledger.index["business_date"].unique().drop_null().to_pylist())
         if missing := missing_dates(feed.contract, context, known):
             self.log.warning("MISSING: %s", describe_missing(feed, missing))
         report_missing(feed, missing)
+        undone = [d for d in ledger.with_any(outcome=["undone"]) if d.business_date in dates] if dates else []
+        log_reports(self.log, feed.name, undone)
 
         if version := context["ti"].xcom_pull(task_ids=self.published_by):
             mark_announced(feed, version)
@@ -176,6 +197,12 @@ class FinishOperator(StepOperator):
         reasons = [f"{delivery.path} is held: lakegate why {feed.name} {delivery.id}" for delivery in held]
         if missing and feed.contract.schedule:  # without one, nobody has promised a file for every date
             reasons.append(describe_missing(feed, missing))
-        if run.unread or reasons:
-            failure = AirflowFailException if run.unread else AlreadyReported
-            raise failure("\n".join(map(visible, [*run.unread, *reasons])))
+        emptied = [day for day in emptied_dates(ledger) if day in dates] if dates else []
+        untold = run.unread + [
+            f"{d.business_date} has no rows. {d.path} is {d.outcome}. To load it: lakegate release {feed.name} {d.id}"
+            for d in (ledger.with_any(business_date=emptied) if emptied else ())
+            if d.outcome != "superseded"
+        ]
+        if untold or reasons:
+            failure = AirflowFailException if untold else AlreadyReported
+            raise failure("\n".join(map(visible, [*untold, *reasons])))

@@ -9,8 +9,11 @@ from typing import Any
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from lakegate.airflow.assets import load_dag_id
 from lakegate.airflow.aws import use_airflow_connection
 from lakegate.airflow.base import ProjectOperator, open_feed
+from lakegate.airflow.leftovers import enlist
+from lakegate.airflow.mistakes import ShownMistakes, readable_text
 from lakegate.airflow.run_dates import expected_date
 from lakegate.airflow.watchers import pause_after_listing, where_files_land
 from lakegate.contract.source import Source
@@ -30,15 +33,21 @@ class WaitForFilesSensor(ProjectOperator, BaseSensorOperator):
         self.feed = feed
 
     def work(self, project: Project, context: Context) -> None:
-        contract, run, landing = project.heading(self.feed), context["dag_run"], project.environment.landing
+        run, landing = context["dag_run"], project.environment.landing
+        if self.dag_id == load_dag_id(self.feed):
+            enlist(self.dag_id)
+        if run.run_type != "scheduled":
+            return
+        with ShownMistakes(project).noting(self.dag_id, readable_text(project, self.feed), scheduled=True):
+            contract = project.heading(self.feed)
         day = expected_date(contract, context)
-        if not (day and contract.schedule and run.run_type == "scheduled"):
+        if not (day and contract.schedule):
             return
         deadline = run.run_after + contract.schedule.wait
         if time.time() >= deadline.timestamp() or is_ready(landing, contract.source, day):
             return
         # It may have been loaded by name, or tidied away since.
-        if not open_feed(project, self.feed).read().ledger.has_date(day):
+        if not open_feed(project, self.feed, contract).read().ledger.has_date(day):
             self.log.info("Waiting until %s for the file of %s", deadline, day)
             trigger = FileTrigger(landing.to_json(), where_files_land(contract), str(day), deadline.timestamp())
             self.defer(trigger=trigger, method_name="execute_complete")

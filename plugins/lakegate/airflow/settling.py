@@ -3,14 +3,17 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from datetime import UTC, datetime
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowSkipException
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from lakegate.airflow.activity import is_busy, is_enabled
+from lakegate.airflow.activity import is_busy, is_enabled, task_states
 from lakegate.airflow.base import ProjectOperator
+from lakegate.airflow.leftovers import enlist
+from lakegate.airflow.mistakes import ShownMistakes
 from lakegate.errors import UsageError
 from lakegate.project import Project
 
@@ -29,6 +32,7 @@ class WaitForLoadsSensor(ProjectOperator, BaseSensorOperator):
         from lakegate.airflow.followers import followers, upstream_dags
         from lakegate.warehouse.statements import read_sql_files
 
+        enlist(self.dag_id)
         if _is_automatic(context):
             upstream = upstream_dags(followers(read_sql_files(project)), project.headings()).get(self.dag_id, set())
             enabled = sorted(filter(is_enabled, upstream))
@@ -48,23 +52,26 @@ class WaitForLoadsSensor(ProjectOperator, BaseSensorOperator):
         from lakegate.warehouse.statements import read_sql_files
 
         follower, environment = followers(read_sql_files(project)).get(self.dag_id), project.environment
-        if follower is None:
-            raise UsageError(f"the SQL of {self.dag_id} was removed or broken during this run. See: lakegate lint")
-        catalog = environment.catalog()
+        mistakes = ShownMistakes(project)
+        with mistakes.noting(self.dag_id, "", scheduled=False):
+            if follower is None:
+                raise UsageError(f"the SQL of {self.dag_id} was removed or broken during this run. See: lakegate lint")
+        mistakes.forget(self.dag_id)
+        catalog, today = environment.catalog(), datetime.now(UTC).date()
         tables = {name: find_table(catalog, name) for name in follower.tables}
         # An event is the only sign of a change to one of Redshift's own tables.
         named = {event.asset.name for event in context["dag_run"].consumed_asset_events}
         can_tell = all(tables[name] for name in named & follower.tables)
         last = last_seen(environment, self.dag_id)
-        if _is_automatic(context) and can_tell and last and last.passed and last.is_current(follower, tables):
+        if _is_automatic(context) and can_tell and last and last.passed and last.is_current(follower, tables, today):
             raise AirflowSkipException("The last run has already seen these changes")
-        seen = see(follower, tables)
+        seen = see(follower, tables, task_states(self.dag_id, context["run_id"]), today)
         record(environment, self.dag_id, seen)
         return {"seen": seen.model_dump_json()}  # as text: a snapshot id has more digits than a JSON number may keep
 
 
 class MarkFreshOperator(ProjectOperator):
-    """Notes that the run passed on the tables as the task `seen_by` saw them."""
+    """Notes which statements passed, on the tables as the task `seen_by` saw them."""
 
     def __init__(self, *, seen_by: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -74,8 +81,10 @@ class MarkFreshOperator(ProjectOperator):
         from lakegate.airflow.freshness import Seen, last_seen, record
 
         seen = Seen.model_validate_json(context["ti"].xcom_pull(task_ids=self.seen_by)["seen"])
-        if last_seen(project.environment, self.dag_id) == seen:  # else this is an old run that was cleared
-            record(project.environment, self.dag_id, seen.model_copy(update={"passed": True}))
+        if (
+            last_seen(project.environment, self.dag_id) == seen
+        ):  # else this is an old run that was cleared, or its SQL was edited
+            record(project.environment, self.dag_id, seen.ended(task_states(self.dag_id, context["run_id"])))
 
 
 class RestTrigger(BaseTrigger):

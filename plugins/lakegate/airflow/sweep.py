@@ -7,11 +7,14 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowSkipException
 
 from lakegate.airflow.assets import CHOSEN
+from lakegate.airflow.aws import AlreadyReported
 from lakegate.airflow.base import ProjectOperator, open_feed
 from lakegate.project import Project
 
 if TYPE_CHECKING:
     from lakegate.airflow.sweeping import Events
+
+_TROUBLES = "troubles"
 
 
 class WakeFeedsOperator(ProjectOperator):
@@ -39,9 +42,13 @@ class SweepOperator(ProjectOperator):
 
         run, sweeper = context["dag_run"], Sweeper(project)
         turn = int(run.run_after.timestamp() // self.every.total_seconds())
+        sweeper.sweep_contracts()
         sweeper.sweep_feeds(turn if run.run_type == "scheduled" else None)
         sweeper.sweep_followers()
-        _raise(sweeper.events, context)
+        if sweeper.troubles:
+            context["ti"].xcom_push(_TROUBLES, sweeper.troubles)
+        if sweeper.events.assets or not sweeper.troubles:
+            _raise(sweeper.events, context)
         return sweeper.events.announced
 
 
@@ -57,6 +64,15 @@ class MarkAnnouncedOperator(ProjectOperator):
             from lakegate.pipeline.publish import mark_announced
 
             mark_announced(open_feed(project, name, project.heading(name)), version)
+
+
+class FinishSweepOperator(MarkAnnouncedOperator):
+    """Also fails if the sweep had to leave something out. The sweep itself would lose its events by failing."""
+
+    def work(self, project: Project, context: Context) -> None:
+        super().work(project, context)
+        if troubles := context["ti"].xcom_pull(task_ids=self.announced_by, key=_TROUBLES):
+            raise AlreadyReported("\n".join(troubles))  # a notification a minute would drown all others
 
 
 def _raise(events: "Events", context: Context) -> None:

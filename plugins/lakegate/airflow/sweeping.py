@@ -1,26 +1,36 @@
 """Looks at feeds and summaries for work that is due, and raises the events that get it done."""
 
 import logging
+import time
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import cache, partial
+from datetime import UTC, datetime
+from functools import cache, cached_property, partial
 from typing import Any
 
 from airflow.sdk import Asset
 
-from lakegate.airflow.activity import is_busy, is_enabled
-from lakegate.airflow.assets import catch_up_asset, landing_asset, load_dag_id, table_asset
-from lakegate.airflow.followers import followers, upstream_dags
-from lakegate.airflow.freshness import last_seen
-from lakegate.airflow.waking import Reason, files_to_load, should_wake
+from lakegate.airflow.activity import is_between_ticks, is_busy, is_enabled
+from lakegate.airflow.assets import ONLY_CHECK, catch_up_asset, landing_asset, load_dag_id, table_asset
+from lakegate.airflow.base import check_contract
+from lakegate.airflow.followers import Follower, followers, upstream_dags, wrong_followers
+from lakegate.airflow.freshness import Tables, last_seen
+from lakegate.airflow.leftovers import keep_enlisted
+from lakegate.airflow.missing import report_missing
+from lakegate.airflow.mistakes import Mistake, Shown, ShownMistakes, needs_a_run, readable_text
+from lakegate.airflow.waking import Reason, files_to_load, last_expected, should_wake
 from lakegate.errors import TableError, UsageError
+from lakegate.landing import is_ready
+from lakegate.overview.expected import last_overdue
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.publish import Cursor, notify_due, unannounced_change
 from lakegate.project import Project
+from lakegate.services.storage import Storage
 from lakegate.table.commit import find_table
 from lakegate.table.state import TableState
 from lakegate.threads import map_ahead
+from lakegate.warehouse.sources import awaited_tables, expected_tables
 from lakegate.warehouse.statements import read_sql_files
 
 log = logging.getLogger(__name__)
@@ -28,7 +38,7 @@ log = logging.getLogger(__name__)
 FEEDS_AT_ONCE = 8
 # A feed with five times as many deliveries has its landing area listed by every fifth sweep.
 DELIVERIES_PER_SWEEP = 20_000
-_COMPILED = "compiled.yaml"
+_SOUND = "sound.yaml"  # the last text of the contract in which no mistake was found
 
 
 @dataclass
@@ -42,7 +52,9 @@ class Sweeper:
         self.project, self.environment = project, project.environment
         self.headings, self.catalog = project.headings(), project.environment.catalog(create=True)
         self.events = Events()
+        self.troubles: list[str] = []
         self._is_enabled = cache(is_enabled)
+        self._wrong: set[str] = set()  # feeds whose runs can load nothing
 
     def wake(self, names: Collection[str]) -> None:
         """Wakes those of the feeds that do have files to load. A run that is under way may have listed too early."""
@@ -53,7 +65,7 @@ class Sweeper:
 
     def sweep_feeds(self, turn: int | None) -> None:
         """`turn` counts the scheduled sweeps. Without it, every landing area is listed."""
-        enabled = {name for name in self.headings if self._is_enabled(load_dag_id(name))}
+        enabled = {name for name in self.headings.keys() - self._wrong if self._is_enabled(load_dag_id(name))}
 
         def glance(name: str) -> Reason | None:
             feed = self._feed(name)
@@ -77,20 +89,76 @@ class Sweeper:
                 reason = self._trouble_or(attend, name)
                 self._wake(name, reason if name in enabled else None)
 
+    def sweep_contracts(self) -> None:
+        """Starts a run of each feed whose contract has turned wrong, or has been mended."""
+        enabled = [name for name in self.project.feeds() if self._is_enabled(load_dag_id(name))]
+        for name, mistake in zip(enabled, map_ahead(self._mistake_in, enabled, FEEDS_AT_ONCE), strict=True):
+            if mistake:
+                self._wrong.add(name)
+            on_arrival = name in self.headings and not self.headings[name].schedule
+            self._show(load_dag_id(name), mistake, landing_asset(name), {} if on_arrival else {ONLY_CHECK: True})
+
     def sweep_followers(self) -> None:
-        everyone = followers(read_sql_files(self.project))
+        files = read_sql_files(self.project)
+        everyone, wrong = followers(files), wrong_followers(files)
+        keep_enlisted({*map(load_dag_id, self.project.feeds()), *everyone, *wrong})
+        for dag_id in [*wrong, *everyone]:
+            self._show(dag_id, Mistake.of(wrong[dag_id]) if dag_id in wrong else None, catch_up_asset(dag_id), {})
+
         upstream, table = upstream_dags(everyone, self.headings), cache(partial(find_table, self.catalog))
+        today = datetime.now(UTC).date()
         for dag_id, follower in everyone.items():
             try:
                 tables, last = {name: table(name) for name in follower.tables}, last_seen(self.environment, dag_id)
-            except Exception:  # a failed task would lose all the other events
-                log.exception("Cannot look at the tables of %s", dag_id)
+            except Exception as error:  # a failed task would lose all the other events
+                self._give_up(f"look at the tables of {dag_id}", error)
                 continue
-            has_input = any(tables.values()) or not tables
-            stale = not last.is_current(follower, tables) if last else has_input
+            stale = not last.is_current(follower, tables, today) if last else not self._is_early(follower, tables)
             if stale and self._is_enabled(dag_id) and not any(map(self._is_at_work, [dag_id, *upstream[dag_id]])):
                 log.info("Waking %s, which has not run with today's SQL and rows", dag_id)
                 self.events.assets.append((catch_up_asset(dag_id), {}))
+
+    def _is_early(self, follower: Follower, tables: Tables) -> bool:
+        """Whether it has no table yet, and a run would only be skipped. Over a misspelt one, a run must fail."""
+        if any(tables.values()):
+            return False
+        statement = follower.summary or follower.checks[0]
+        try:
+            return bool(awaited_tables(self.project, statement, sorted(tables), self._expected))
+        except UsageError:
+            return False
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        return expected_tables(self.project)
+
+    @cached_property
+    def _shown(self) -> dict[str, Shown | None]:
+        mistakes = ShownMistakes(self.project)
+        return {dag_id: mistakes.get(dag_id) for dag_id in mistakes.dag_ids()}
+
+    def _mistake_in(self, name: str) -> Mistake | None:
+        """Parsing a DAG does not find every mistake in a contract, so each new text is compiled here once."""
+        work, text = self.environment.work / name, readable_text(self.project, name)
+        try:
+            known = name in self.headings and work.info(_SOUND) and work.read(_SOUND) == text.encode()
+            if not known or load_dag_id(name) in self._shown:
+                feed = Feed.among_many(self.project, name, self.project.contract(name), self.catalog)
+                check_contract(feed, self.project)
+                work.write(_SOUND, text.encode())
+        except UsageError as error:
+            return Mistake.of(error, text)
+        except Exception as error:  # no mistake of the contract's, and the look at the feed meets it again
+            log.warning("Cannot check the contract of %s: %s", name, error)
+            shown = self._shown.get(load_dag_id(name))
+            return shown.mistake if shown else None
+        return None
+
+    def _show(self, dag_id: str, mistake: Mistake | None, asset: Asset, extra: dict[str, Any]) -> None:
+        shown = self._shown.get(dag_id)
+        if needs_a_run(mistake, shown, time.time()) and self._is_enabled(dag_id) and not is_busy(dag_id):
+            reason = Reason.of(mistake.message if mistake else "its file was mended", mistake, shown)
+            self._wake_for(reason, self.environment.work / ".woken" / dag_id, asset, extra)
 
     def _feed(self, name: str) -> Feed:
         return Feed.among_many(self.project, name, self.headings[name], self.catalog)
@@ -99,17 +167,25 @@ class Sweeper:
         """A paused DAG's runs stay open, and do nothing."""
         return self._is_enabled(dag_id) and is_busy(dag_id)
 
-    def _files(self, name: str) -> Reason | None:
-        feed = self._feed(name)
-        return files_to_load(feed, feed.read(), self.project.contract_text(name))
+    def _files(self, name: str, state: TableState | None = None) -> Reason | None:
+        feed, is_idle = self._feed(name), partial(is_between_ticks, load_dag_id(name))
+        return files_to_load(feed, state or feed.read(), self.project.contract_text(name), is_idle)
 
     def _work(self, name: str, state: TableState) -> Reason | None:
-        """Parsing a DAG does not find every mistake in a contract, so each new text is compiled here once."""
-        feed, text = self._feed(name), self.project.contract_text(name)
-        if not (feed.work.info(_COMPILED) and feed.work.read(_COMPILED) == text.encode()):
-            self.project.contract(name)
-            feed.work.write(_COMPILED, text.encode())
-        return files_to_load(feed, state, text)
+        reason = self._files(name, state)
+        if not reason:
+            self._report_missing(self._feed(name), state)
+        return reason
+
+    def _report_missing(self, feed: Feed, state: TableState) -> None:
+        """In place of a scheduled run that broke before its wait was over."""
+        now = datetime.now(UTC)
+        day = last_expected(feed.contract, now)
+        if not day or day != last_overdue(feed.contract, now) or state.ledger.has_date(day):
+            return
+        landed = is_ready(self.environment.landing, feed.contract.source, day)
+        if not landed and is_between_ticks(load_dag_id(feed.name)):
+            report_missing(feed, [day])
 
     def _publish(self, feed: Feed, state: TableState) -> None:
         try:
@@ -127,14 +203,22 @@ class Sweeper:
         except (UsageError, TableError) as error:
             return Reason.of(str(error), str(error))
         except Exception as error:
-            log.exception("Cannot look at the feed %s", name)
+            self._give_up(f"look at the feed {name}", error)
             # An outage may be over by the time the run starts, and must not make a feed load before its hour.
             return None if self.headings[name].schedule else Reason.of(str(error), type(error).__name__)
 
+    def _give_up(self, what: str, error: Exception) -> None:
+        log.error("Cannot %s", what, exc_info=error)
+        self.troubles.append(f"Cannot {what}: {error}")
+
     def _wake(self, name: str, reason: Reason | None) -> None:
-        if reason and should_wake(self.environment.work / name, reason):
-            log.info("Waking %s: %s", load_dag_id(name), reason.text)
-            self.events.assets.append((landing_asset(name), {"reason": reason.text[:500]}))
+        if reason:
+            self._wake_for(reason, self.environment.work / name, landing_asset(name), {})
+
+    def _wake_for(self, reason: Reason, work: Storage, asset: Asset, extra: dict[str, Any]) -> None:
+        if should_wake(work, reason):
+            log.info("Raising an event for %s: %s", asset.name, reason.text)
+            self.events.assets.append((asset, {"reason": reason.text[:500], **extra}))
 
 
 def _has_news(feed: Feed, state: TableState) -> bool:

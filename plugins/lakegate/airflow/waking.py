@@ -2,11 +2,13 @@
 
 import hashlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Self
 
-from lakegate.airflow.missing import reported_missing
+from lakegate.airflow.missing import emptied_dates, reported_missing
+from lakegate.contract.model import Contract
 from lakegate.findings import Record
 from lakegate.landing import is_whole
 from lakegate.overview.expected import GRACE, last_overdue
@@ -35,19 +37,30 @@ class _Woken(Record):
     last: float
 
 
-def files_to_load(feed: Feed, state: TableState, contract_text: str) -> Reason | None:
+def files_to_load(feed: Feed, state: TableState, contract_text: str, is_idle: Callable[[], bool]) -> Reason | None:
     """A feed with a schedule keeps to it, except for a file that people are waiting for.
 
-    That is a missing one, a held one, and that of the last scheduled run, if the run broke or never took place.
+    That is a missing one, one in place of a held or undone one, and that of a scheduled run which ended without it.
+    `is_idle` tells whether the last such run is over.
     """
     new = [offered for offered in new_deliveries(feed, state) if is_whole(offered.storage, offered.landed)]
     if new and feed.contract.schedule:
-        awaited, held = reported_missing(feed), {d.path for d in state.ledger.with_any(outcome=["held"])}
-        if (day := last_overdue(feed.contract, datetime.now(UTC) - GRACE)) and not state.ledger.has_date(day):
+        now, held = datetime.now(UTC), {d.path for d in state.ledger.with_any(outcome=["held"])}
+        awaited = reported_missing(feed) | emptied_dates(state.ledger)
+        unheard_of = {day for offered in new if (day := offered.landed.business_date)}
+        unheard_of -= set(state.ledger.index["business_date"].unique().to_pylist())
+        if (day := last_overdue(feed.contract, now - GRACE)) and day in unheard_of:
+            awaited.add(day)
+        if (day := last_expected(feed.contract, now)) and day in unheard_of and is_idle():
             awaited.add(day)
         new = [offered for offered in new if offered.landed.business_date in awaited or offered.path in held]
     files = sorted((offered.path, offered.landed.size, offered.landed.version) for offered in new)
     return Reason.of(f"{len(files):,} new, such as {files[0][0]!a}", files, contract_text) if files else None
+
+
+def last_expected(contract: Contract, now: datetime) -> date | None:
+    """The business date of the schedule's last tick."""
+    return last_overdue(contract, now + contract.schedule.wait) if contract.schedule else None
 
 
 def should_wake(work: Storage, reason: Reason) -> bool:

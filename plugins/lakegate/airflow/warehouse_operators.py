@@ -30,12 +30,14 @@ class RefreshSummaryOperator(WaitingOperator):
         self.summary = summary
 
     def work(self, project: Project, context: Context) -> dict[str, Any]:
+        from lakegate.airflow.freshness import note_text
         from lakegate.warehouse.redshift_refresh import RedshiftRefresh
         from lakegate.warehouse.statements import read_summary
         from lakegate.warehouse.summaries import refresh
 
         use_airflow_connection()
         summary = read_summary(project, self.summary)
+        note_text(project.environment, self.dag_id, self.task_id, summary)
         if project.environment.settings.redshift:
             done = self.see_through(RedshiftRefresh(project, summary), project.environment, context)
         else:
@@ -63,6 +65,7 @@ class CheckOperator(WaitingOperator):
         self.after = after
 
     def work(self, project: Project, context: Context) -> None:
+        from lakegate.airflow.freshness import note_text
         from lakegate.warehouse.athena import AthenaCheck
         from lakegate.warehouse.checks import alert_if_failed, run_check
         from lakegate.warehouse.statements import read_check
@@ -71,6 +74,7 @@ class CheckOperator(WaitingOperator):
         refreshed = context["ti"].xcom_pull(task_ids=self.after) if self.after else None
         pinned = {table: int(id_) for table, id_ in refreshed["snapshots"].items()} if refreshed else {}
         check = read_check(project, self.check)
+        note_text(project.environment, self.dag_id, self.task_id, check)
         if project.environment.settings.athena:
             result = self.see_through(AthenaCheck(project, check, pinned), project.environment, context)
             alert_if_failed(project, result)

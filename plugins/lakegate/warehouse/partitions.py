@@ -60,7 +60,8 @@ def _prove(name: str, query: exp.Query) -> PartitionColumn:
     if source is None or source.table.lower() not in ("", table.alias_or_name.lower()):
         raise ValueError(f"that must be a column of {table.name}, or its DATE_TRUNC, or its cast to DATE")
     _refuse_reach_across_partitions(query, table, {_plain(source, table), _plain(expression, table)})
-    _refuse_the_clock_and_chance(query)
+    if part := changing_part(query):
+        raise ValueError(f"{part} changes while the rows do not")
     return PartitionColumn(name, f"{table.db}.{table.name}".lower(), source.name.lower(), expression)
 
 
@@ -95,16 +96,18 @@ def _refuse_reach_across_partitions(query: exp.Query, table: exp.Table, keys: se
             raise ValueError("each window must have that column's expression in its PARTITION BY")
 
 
-def _refuse_the_clock_and_chance(query: exp.Query) -> None:
+def changing_part(query: exp.Query) -> str | None:
+    """Something in the query that asks for the time or a random value."""
     for function in query.find_all(exp.Func):
         name = function.name if isinstance(function, exp.Anonymous) else function.sql_name()
         if _CHANGING.fullmatch(name.upper()):
-            raise ValueError(f"{function.sql('redshift')} changes while the rows do not")
+            return function.sql("redshift")
     for text in query.find_all(exp.Literal):
         # Redshift needs no cast to read one of these as a time. Beside = or IN it is more likely a status.
         as_time = isinstance(text.parent, exp.Cast | exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between)
         if as_time and text.name.lower() in ("now", "today", "yesterday", "tomorrow"):
-            raise ValueError(f"'{text.name}' changes while the rows do not")
+            return f"'{text.name}'"
+    return None
 
 
 def _plain(node: exp.Expr, table: exp.Table) -> str:
