@@ -43,34 +43,36 @@ def test_an_edited_format_swaps_no_day_and_month(lake):
     assert lake.query("SELECT x FROM items WHERE id = 1") == [{"x": "2025-04-03"}]
 
 
-@pytest.mark.parametrize(
-    ("cell", "old", "new", "changes"),
-    [
-        ("7", "int", "long", False),
-        ("7", "int", '"decimal(9,2)"', False),
-        ("0.1", '"decimal(9,2)"', "double", False),
-        ("1.5", "string", '"decimal(9,2)"', False),
-        ("7", "int", "string", False),
-        ("20250304", "int", "date", False),
-        ("2025-03-04", "date", "timestamp", False),
-        ("2025-03-04 09:00", "timestamp", "timestamptz", False),
-        ("007", "string", "int", True),
-        ("007", "int", "string", True),
-        ("NO", "boolean", "string", False),
-        (" a", "string", "{type: string, trim: true}", True),
-        ("x" * 300 + " ", "string", "{type: string, trim: true}", True),
-        ("NA", "string", "{type: string, null_values: [NA]}", True),
-        ("NA", "{type: string, null_values: [NA]}", "string", True),
-        ("0", "int", "{type: long, null_values: ['0']}", True),
-    ],
-    ids=lambda value: str(value)[:12],
-)
-def test_what_counts_as_a_change(lake, cell, old, new, changes):
-    contract(lake, f"x: {old}")
-    load(lake, cell, "")
-    contract(lake, f"x: {new}")
-    result = rebuild(lake)
-    assert (result.status, faults(result.deliveries[0])) == ((3, [("x", 1, [1])]) if changes else (0, []))
+def test_what_counts_as_a_change(lake):
+    same = [
+        ("7", "int", "long"),
+        ("7", "int", '"decimal(9,2)"'),
+        ("0.1", '"decimal(9,2)"', "double"),
+        ("1.5", "string", '"decimal(9,2)"'),
+        ("7", "int", "string"),
+        ("1", "int", "boolean"),
+        ("20250304", "int", "date"),
+        ("2025/3/4", "string", "date"),
+        ("2025-03-04", "date", "timestamp"),
+        ("2025-03-04 09:00", "timestamp", "timestamptz"),
+    ]
+    changed = [
+        ("007", "string", "int"),
+        ("007", "int", "string"),
+        ("NO", "boolean", "string"),
+        (" a", "string", "{type: string, trim: true}"),
+        ("x" * 300 + " ", "string", "{type: string, trim: true}"),
+        ("NA", "string", "{type: string, null_values: [NA]}"),
+        ("NA", "{type: string, null_values: [NA]}", "string"),
+        ("0", "int", "{type: long, null_values: ['0']}"),
+    ]
+    cells, old, new = zip(*changed, *same, strict=True)
+    names = [f"c{i}" for i in range(len(cells))]
+    contract(lake, ", ".join(map("{}: {}".format, names, old)))
+    lake.land("items/a.csv", f"id,{','.join(names)}\n1,{','.join(cells)}\n2{',' * len(cells)}\n")
+    assert lake.load().status == 0
+    contract(lake, ", ".join(map("{}: {}".format, names, new)))
+    assert faults(rebuild(lake).deliveries[0]) == [(name, 1, [1]) for name in names[: len(changed)]]
 
 
 def test_a_new_column_shifts_none_in_a_file_without_a_header(lake):

@@ -335,6 +335,12 @@ def test_a_firm_called_total_loads_where_it_can_be_told_apart(content, lines):
     assert suspected(content, texts(content.partition("\n")[0].split(",")), "totals") == lines
 
 
+def test_a_total_that_the_contract_names_is_data():
+    content = "sex,people\nMale,10\nFemale,20\nTotal,30\n"
+    assert suspected(content, {"sex": {"type": "string", "pattern": ".*"}, "people": "int"}, "totals") == [4]
+    assert suspected(content, {"sex": {"type": "string", "pattern": ".*ale|Total"}, "people": "int"}, "totals") == []
+
+
 def test_subtotals_without_a_label_are_held_if_they_add_up():
     assert suspected("a,b\nx,1\ny,2\n,3\nz,4\nw,5\n,9\n,12\n", texts("ab"), "totals") == [4, 7, 8]
     assert suspected("a,b\nx,1\ny,2\n,3\nz,4\nw,5\n,1\nv,2\n,7\nu,1\n", texts("ab"), "totals") == []

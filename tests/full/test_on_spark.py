@@ -4,6 +4,8 @@ import pytest
 
 import test_corrections as corrections
 import test_deliveries as deliveries
+import test_precedence as precedence
+import test_reread as reread
 import test_rules as rules
 import test_tables as tables
 import test_upkeep as upkeep
@@ -22,6 +24,10 @@ SUITE = [
     corrections.test_an_undo_that_would_repeat_a_key_names_the_delivery_in_the_way,
     corrections.test_a_stale_copy_of_overwritten_rows_is_held,
     upkeep.test_rebuild_never_bends_a_value_that_another_writer_stored,
+    upkeep.test_a_file_that_the_tables_former_writer_loaded_is_not_loaded_again,
+    precedence.test_a_finished_upload_mends_a_start_that_another_run_committed_meanwhile,
+    reread.test_an_edited_format_swaps_no_day_and_month,
+    reread.test_what_counts_as_a_change,
     rules.test_the_key_check_does_not_hide_a_repeated_partial_key,
     values.test_one_files_convention_does_not_count_against_another,
     week.test_9_cp932_with_a_title_and_a_quoted_line_break,

@@ -27,7 +27,8 @@ _LABEL_COLUMNS = 3  # above the last rows, only so many columns of text are sear
 _MAX_SUSPECTS = 200  # of those with gaps, and again of those without
 _MESSAGE = (
     "looks like a line of totals, not a row of data: set source.footer_rows if it ends the table, or send the table "
-    "without it. If it is data, release the file with --force, which loads it as a row"
+    "without it. If it is data, release the file with --force, which loads it as a row, or name the label in its "
+    "column's `pattern`"
 )
 
 
@@ -158,7 +159,9 @@ class _Suspects:
         return Sample(row=row, line=self.lines[row], value=excerpt(self.signs[row].text))
 
     def _add(self, row: Mapping[str, Any], signs: Signs) -> None:
-        self.signs[row[ROW]], self.lines[row[ROW]] = signs, row[LINE]
+        # In a table of statistics, Total may be a category. The contract says so by naming it in a pattern.
+        if not (signs.label and any(signs.text in (column.pattern or "") for column in self.contract.columns.values())):
+            self.signs[row[ROW]], self.lines[row[ROW]] = signs, row[LINE]
 
     def _has_label(self, cells: pa.Table) -> pa.ChunkedArray:
         found = (pc.fill_null(pc.match_substring_regex(cells[name], HAS_LABEL), False) for name in self.texts)

@@ -25,6 +25,8 @@ def same_value(one: str, one_type: pa.DataType, other: str, other_type: pa.DataT
 def _spells(text: str, value: str, kind: pa.DataType) -> str:
     if pa.types.is_temporal(kind):
         return f"TRY_CAST(replace({text}, '/', '-') AS {_sql_type(kind)}) = {value}"
+    if pa.types.is_boolean(kind):  # NO may be Norway
+        return f"lower({text}) = CAST({value} AS TEXT)"
     # A leading zero is part of a code.
     return rf"(TRY_CAST({text} AS {_sql_type(kind)}) = {value} AND NOT regexp_matches({text}, '^\s*[+-]?0\d'))"
 
