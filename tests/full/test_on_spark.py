@@ -2,6 +2,7 @@
 
 import pytest
 
+import test_conventions as conventions
 import test_corrections as corrections
 import test_deliveries as deliveries
 import test_precedence as precedence
@@ -9,7 +10,6 @@ import test_reread as reread
 import test_rules as rules
 import test_tables as tables
 import test_upkeep as upkeep
-import test_values as values
 import test_week as week
 from local_spark import every_feed_on
 
@@ -29,7 +29,7 @@ SUITE = [
     reread.test_an_edited_format_swaps_no_day_and_month,
     reread.test_what_counts_as_a_change,
     rules.test_the_key_check_does_not_hide_a_repeated_partial_key,
-    values.test_one_files_convention_does_not_count_against_another,
+    conventions.test_each_part_of_a_delivery_settles_only_itself,
     week.test_9_cp932_with_a_title_and_a_quoted_line_break,
 ]
 globals().update({test.__name__: test for test in SUITE})
