@@ -164,6 +164,12 @@ def test_a_value_that_no_column_can_keep_holds_the_file_unless_it_is_given_up(la
     assert columns() == kept
 
 
+def test_a_second_header_is_pointed_out_and_changes_no_type(lake):
+    result = lake.run("infer", lake.write("a.csv", "id,a,b\n1,x,2\nid,a,b\n2,y,3\n"))
+    lake.contract(result.out)
+    assert (result.status, "a.csv:3" in result.err, columns()) == (3, True, "id long, a string, b long")
+
+
 def test_a_line_of_totals_is_pointed_out(lake):
     result = lake.run("infer", lake.write("a.csv", "a,b\nx,1\ny,2\nTotal,3\n"))
     assert (result.status, "footer_rows" in result.err) == (3, True)

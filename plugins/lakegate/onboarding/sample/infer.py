@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from lakegate.contract.model import Contract
@@ -221,13 +222,21 @@ def _survey(engine: DuckDB, path: Path, columns: Columns, progress: Progress, so
         for batch in read_text(stream, path.name, contract):
             rows += batch.rows
             problems = _merged([*problems, *batch.problems])
-            if (cells := batch.cells) is not None and len(cells):
+            if batch.cells is not None and len(cells := _without_headers(batch.cells, columns, batch.problems)):
                 chunks = {name: [c for part in own for c in cells[part].chunks] for name, own in parts.items()}
                 trial.add({name: pa.concat_arrays(own) for name, own in chunks.items()})
             advance(stream.tell() - position)
             position = stream.tell()
     choices = {name: choose(name, trial.columns[name], columns.stored_types.get(name)) for name in columns.options}
     return _Survey(rows, problems, trial.columns, choices, parts)
+
+
+def _without_headers(cells: pa.Table, columns: Columns, problems: Sequence[Problem]) -> pa.Table:
+    """The reader reports a second header, but leaves it among rows of text, where it would rule out every type."""
+    if not (problems and columns.header):
+        return cells
+    named = (pc.equal(pc.utf8_trim_whitespace(cells[name]), cell) for name, cell in columns.header.items())
+    return cells.filter(pc.invert(pc.fill_null(reduce(pc.and_, named), False)))
 
 
 def _valid(model: type[Model], settings: dict[str, Any]) -> Model:
