@@ -61,17 +61,20 @@ def settle(edit: Edit, terms: Terms, loaded: Sequence[Delivery], *, narrow: bool
         chosen = f'SELECT {sql.names(deciding)} FROM placed WHERE "#from" = {origin} AND {condition}'
         return f"SELECT {columns} FROM {view} AS r SEMI JOIN ({chosen}) AS p ON {same}"
 
+    # Rows of other writers are rare, and looking for them would read every column of the table's files.
+    kinds = f'SELECT DISTINCT "#from", {_ORIGIN}, {_WINS} AS wins FROM placed WHERE "#from" <> {ARCHIVED}'
+    found = edit.engine.rows(sql.query(kinds))
     archived = f"SELECT {columns} FROM archived SEMI JOIN {ARCHIVED_WINNERS} USING ({sql.names(ROW)})"
-    winners = [archived, of_others(IN_TABLE, _WINS), of_others(SET_ASIDE, _WINS)]
-    edit.write(" UNION ALL ".join([*the_rest("touched"), *winners]))
-    returning = f'SELECT DISTINCT {_ORIGIN} FROM placed WHERE {_WINS} AND "#from" = {SET_ASIDE}'
-    emptied = [row[ORIGIN] for row in edit.engine.rows(sql.query(returning))]
+    others = [of_others(origin, _WINS) for origin in sorted({row["#from"] for row in found if row["wins"]})]
+    edit.write(" UNION ALL ".join([*the_rest("touched"), archived, *others]))
+    emptied = sorted(row[ORIGIN] for row in found if row["wins"] and row["#from"] == SET_ASIDE)
     edit.set_aside = [file for i, file in enumerate(before) if i not in emptied]
     for i in emptied:
         rest = the_rest(f"(SELECT * FROM aside WHERE {_ORIGIN} = {i}) AS file")
         staying = of_others(SET_ASIDE, f"{_LOSES} AND {_ORIGIN} = {i}")
         edit.put_aside(" UNION ALL ".join([*rest, staying]), before[i].ledger_version)
-    edit.put_aside(of_others(IN_TABLE, _LOSES))
+    if any(row["#from"] == IN_TABLE and not row["wins"] for row in found):
+        edit.put_aside(of_others(IN_TABLE, _LOSES))
 
 
 def place(rows: Rows, terms: Terms, loaded: Sequence[Delivery], set_aside: Sequence[SetAside], only: str = "") -> None:
