@@ -75,5 +75,5 @@ def test_progress_goes_to_a_terminal_and_leaves_json_alone(lake):
 
 
 def test_help_imports_no_engine():
-    code = "import sys, lakegate.cli.main; print({'duckdb', 'pyarrow', 'pyiceberg', 'airflow'} & set(sys.modules))"
+    code = "import sys, lakegate.cli.app; print({'duckdb', 'pyarrow', 'pyiceberg', 'airflow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,42 +1,10 @@
-"""The entry point: gathers the commands, and turns errors into exit statuses."""
+"""The entry point: turns errors into exit statuses."""
 
 import io
 import sys
-from typing import Annotated
 
-import typer
-
-from lakegate.cli.commands import corrections, deploy, feeds, onboarding, overview, quality, tables
+from lakegate.cli.interrupts import ending_on_interrupt
 from lakegate.errors import LakegateError, UsageError
-
-app = typer.Typer(
-    help="Checks partner files against a contract, then loads them exactly once into Iceberg or says why not.",
-    epilog="Exit status: 0 done, 1 something broke, 2 wrong usage or contract, 3 data was held or a check failed.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"lakegate {version('lakegate')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-for group in (feeds, overview, corrections, tables, quality, onboarding, deploy):
-    app.add_typer(group.app)
 
 
 def main() -> None:
@@ -44,7 +12,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal that lacks a character still gets the report
     try:
-        app()
+        with ending_on_interrupt():
+            from lakegate.cli.app import app  # only here, since Ctrl-C may come during the imports
+
+            app()
     except (LakegateError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

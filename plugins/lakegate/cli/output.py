@@ -11,6 +11,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from lakegate.findings import visible
+from lakegate.threads import stop_if_interrupted
 
 DATA_WAS_HELD = 3
 _GAP = "   "
@@ -42,9 +43,9 @@ def note(message: str) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int], Callable[[int], None]]]:
-    """Shown only on a terminal, and gone when the work ends."""
+    """Shown only on a terminal, and gone when the work ends. Work in any thread stops at its next step after Ctrl-C."""
     if not sys.stderr.isatty():
-        yield lambda description, total: lambda done: None
+        yield lambda description, total: lambda done: stop_if_interrupted()
         return
     from rich import console, progress
 
@@ -53,7 +54,12 @@ def progress_bar() -> Iterator[Callable[[str, int], Callable[[int], None]]]:
 
         def start(description: str, total: int) -> Callable[[int], None]:
             task = bar.add_task(description, total=total)
-            return lambda done: bar.advance(task, done)
+
+            def advance(done: int) -> None:
+                stop_if_interrupted()
+                bar.advance(task, done)
+
+            return advance
 
         yield start
 

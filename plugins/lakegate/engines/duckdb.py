@@ -3,6 +3,7 @@
 import glob
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -30,7 +31,7 @@ from lakegate.engines.staging import stage_files
 from lakegate.errors import LakegateError
 from lakegate.findings import Findings
 from lakegate.services.storage import Storage
-from lakegate.threads import WORKERS, map_ahead
+from lakegate.threads import WORKERS, map_ahead, on_interrupt, stop_if_interrupted
 
 MAX_BITS = 100_000_000  # 12 MB for each thread
 _OUTAGES = {"IO Error": duckdb.IOException, "Out of Memory": duckdb.OutOfMemoryException}
@@ -41,12 +42,14 @@ class DuckDB(Engine):
         self.memory_mb = memory_mb
         self._scratch = tempfile.TemporaryDirectory(prefix="lakegate-")
         self._paths: set[str] = set()  # of the views' files
+        self._threads = max(1, min(WORKERS, memory_mb // 200))
+        self._listening = ExitStack()
         self.connection = duckdb.connect(
             config={
                 # Past its share DuckDB spills to disk.
                 "memory_limit": f"{max(128, (memory_mb - BASE_MB) * 2 // 3)}MB",
                 "temp_directory": str(Path(self._scratch.name, "spill")),
-                "threads": max(1, min(WORKERS, memory_mb // 200)),
+                "threads": self._threads,
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
@@ -55,9 +58,11 @@ class DuckDB(Engine):
         self.connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     def __enter__(self) -> Self:
+        self._listening.enter_context(on_interrupt(self.connection.interrupt))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._listening.close()
         self.connection.close()
         self._scratch.cleanup()
         if isinstance(error, duckdb.OutOfMemoryException):  # its own advice is about settings that a user cannot reach
@@ -97,6 +102,9 @@ class DuckDB(Engine):
                 options += f", schema = MAP {{{', '.join(by_id)}}}"
             source = f"read_parquet([{sql.texts(patterns)}], {options})"
             self._paths.update(paths)
+            # Each thread has buffers for every column that it reads, and DuckDB cannot spill those.
+            self._threads = max(1, min(self._threads, self.memory_mb // len(schema)))
+            self.connection.execute(f"SET threads = {self._threads}")
         outputs = [f"{column} AS {sql.name(field.name)}" for column, field in zip(columns, schema, strict=True)]
         outputs += [f"CAST(file_index AS INTEGER) AS {sql.name(ORIGIN)}"] if origin else []
         rows = f"SELECT {', '.join(outputs)} FROM {source}"
@@ -136,7 +144,7 @@ class DuckDB(Engine):
         # Left to choose, DuckDB may hold a join's left side in memory: it takes any text for a short one.
         self.connection.execute("SET disabled_optimizers = 'build_side_probe_side'")
         tables = (pa.Table.from_batches([batch]) for batch in self.stream(query))
-        files = write_parquet(tables, layout, folder, self.memory_mb)
+        files = write_parquet(tables, layout, folder, self.memory_mb * 2 // 3)  # DuckDB may be using all its share
         self.connection.execute("RESET disabled_optimizers")
         return files
 
@@ -160,6 +168,7 @@ class DuckDB(Engine):
             path = file.name
         with pq.ParquetWriter(path, schema, store_decimal_as_integer=True, use_dictionary=False) as writer:
             for table in gather((pa.Table.from_batches([batch]) for batch in batches), BATCH_BYTES):
+                stop_if_interrupted()
                 writer.write_table(table)
         return path
 
@@ -173,6 +182,7 @@ class DuckDB(Engine):
         return self._stream(query, rows_in_a_batch(map(pq.read_metadata, self._paths)))
 
     def _stream(self, query: sql.Query | str, batch_rows: int) -> pa.RecordBatchReader:
+        stop_if_interrupted()
         relation = self.connection.sql(query if isinstance(query, str) else query.sql("duckdb"))
         # DuckDB sums whole numbers in 128 bits, which Arrow would hand on as decimals. Redshift and Athena give longs.
         if "HUGEINT" in map(str, relation.types):
@@ -215,5 +225,6 @@ def _with_own_errors(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     try:
         yield from reader
     except OSError as error:
+        stop_if_interrupted()  # which must not pass for a fault in the data
         kind = next((kind for name, kind in _OUTAGES.items() if name in str(error)), duckdb.DataError)
         raise kind(str(error)) from None
