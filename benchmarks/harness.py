@@ -36,6 +36,7 @@ class Contender:
     settings: Mapping[str, str] = field(default_factory=dict)
     rounds: int = 5
     seconds: Callable[[str], float] | None = None  # for a command that reports the time of one part of its run
+    memory_mb: int | None = None  # for a command that is compared with this budget, and not with the others
 
 
 def write(path: str, text: str) -> None:

@@ -55,11 +55,17 @@ def compare(workload: str, contenders: list[Contender]) -> None:
             f"{median(seconds):.2f}",
             f"{min(seconds):.2f} to {max(seconds):.2f}",
             str(len(seconds)),
-            f"{max(megabytes):.0f}",
-            "" if contender is contenders[0] else f"{median(seconds) / ours:.2f}x",
+            _peak(max(megabytes), contender.memory_mb),
+            "" if contender is contenders[0] or contender.memory_mb else f"{median(seconds) / ours:.2f}x",
             f"{contender.goal:g}x" if contender.goal else "",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _peak(megabytes: float, budget: int | None) -> str:
+    if budget is None:
+        return f"{megabytes:.0f}"
+    return f"{megabytes:.0f} of {budget}" if megabytes <= budget else f"**{megabytes:.0f}, over {budget}**"
 
 
 def main() -> None:
