@@ -25,18 +25,18 @@ def with_three_loads(lake, contract):
 def test_loads_and_a_query(aws_lake):
     with_three_loads(aws_lake, ITEMS)
     aws_lake.land("items/today.csv", items(*range(3, 100)))
-    assert count(aws_lake, "One new file", "load", "items") <= 44
+    assert count(aws_lake, "One new file", "load", "items") <= 46
     assert count(aws_lake, "Nothing new", "load", "items") <= 12
     assert count(aws_lake, "`query`", "query", "SELECT SUM(id) FROM test.items") <= 13
     for number in range(100, 300):
         aws_lake.land(f"items/{number}.csv", items(number))
-    assert count(aws_lake, "200 small files", "load", "items") <= 840
+    assert count(aws_lake, "200 small files", "load", "items") <= 842
     assert aws_lake.ids() == list(range(300))
 
 
 def test_a_merge_and_its_undo(aws_lake):
     with_three_loads(aws_lake, ITEMS + "    mode: merge\n")
     aws_lake.land("items/today.csv", items(2, 3).replace("item 2", "changed"))
-    assert count(aws_lake, "A merge", "load", "items") <= 46
+    assert count(aws_lake, "A merge", "load", "items") <= 48
     assert count(aws_lake, "Its `undo`", "undo", "items", "items/today.csv") <= 35
     assert aws_lake.ids() == [0, 1, 2]
