@@ -135,3 +135,13 @@ def test_no_thread_of_arrows_touches_a_python_object(lake):
         ledger.files.clear()
         assert len(rows) == len(list(read_batches(open_parquet(Stream(content)), ["id", "entry"]))) == 1
     assert threads == {threading.get_ident()}
+
+
+def test_quality_on_a_file_of_many_columns(lake):
+    header = ",".join(f"c{i}" for i in range(250))
+    data = lake.write("wide.csv", "\n".join([header, *(",".join([str(n)] * 249 + [str(n % 2)]) for n in range(3))]))
+    rules = lake.write(
+        "rules.dqdl", """Rules = [ColumnValues "c249" = 0 where "c0 = c120 and c0 <> 1", IsUnique "c249"]"""
+    )
+    results = lake.run("quality", rules, data, "--json").json["RuleResults"]
+    assert [result["Result"] for result in results] == ["PASS", "FAIL"]

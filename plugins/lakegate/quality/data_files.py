@@ -21,6 +21,7 @@ from lakegate.quality.ruleset import Ruleset
 from lakegate.quality.scope import Field, Scope, Table
 
 DELIVERY = "file"
+_TABLE_COLUMNS = 100  # while DuckDB fills a table, each thread holds half a megabyte for each column
 
 # A CSV column takes the first type whose plain spelling all its values have. A code such as 007 stays text.
 _WHOLE = r"[+-]?(0|[1-9]\d{0,17})"
@@ -80,8 +81,8 @@ def _add_file(engine: DuckDB, view: str, path: Path, delimiter: str) -> Table:
                 for name, kind in zip(relation.columns, relation.types, strict=True)
             }
         else:
-            source, row = f"{view}_text", "rowid"
-            columns = _read_csv(engine, source, location, delimiter)
+            tables, columns = _read_csv(engine, view, location, delimiter)
+            source, row = " POSITIONAL JOIN ".join(tables), f"{tables[0]}.rowid"
     except (duckdb.InvalidInputException, duckdb.DataError, duckdb.BinderException) as error:
         reason = " ".join(str(error).partition(": ")[2].partition("\n\n")[0].split())
         raise UsageError(f"cannot read {path}: {reason[:300]}") from None
@@ -95,26 +96,33 @@ def _add_file(engine: DuckDB, view: str, path: Path, delimiter: str) -> Table:
     return Table(view, fields)
 
 
-def _read_csv(engine: DuckDB, table: str, location: str, delimiter: str) -> dict[str, tuple[str, str]]:
-    """Keeps the text in a table. Returns each column's name in it and its type, by header."""
+def _read_csv(engine: DuckDB, view: str, location: str, delimiter: str) -> tuple[list[str], dict[str, tuple[str, str]]]:
+    """Keeps the text in tables, side by side. Returns them, and each column's name there and its type, by header."""
     rows = f"""read_csv(
         {location}, header = true, skip = 0, delim = {sql.text(delimiter)}, quote = '"', escape = '"', comment = '',
         all_varchar = true, strict_mode = true, hive_partitioning = false
     )"""
     headers = engine.connection.sql(f"FROM {rows}").columns
     names = [f"c{i}" for i in range(len(headers))]
-    engine.connection.execute(f"CREATE TABLE {table} AS FROM {rows} AS t({', '.join(names)})")
+    table_of = {name: f"{view}_text_{i // _TABLE_COLUMNS}" for i, name in enumerate(names)}
+    tables = list(dict.fromkeys(table_of.values()))
+    for table in tables:
+        own = ", ".join(name for name in names if table_of[name] == table)
+        engine.connection.execute(f"CREATE TABLE {table} AS SELECT {own} FROM {rows} AS t({', '.join(names)})")
+
+    def any_row(name: str, condition: str = "TRUE") -> bool:
+        found = f"SELECT 1 FROM {table_of[name]} WHERE {name} IS NOT NULL AND {condition} LIMIT 1"
+        return bool(engine.connection.execute(found).fetchall())
 
     def all_are(name: str, kind: str) -> bool:
         fits = f"regexp_full_match({name}, {sql.text(_SPELLINGS[kind])}) AND TRY_CAST({name} AS {kind}) IS NOT NULL"
-        misfit = f"SELECT 1 FROM {table} WHERE {name} IS NOT NULL AND NOT ({fits}) LIMIT 1"
-        return not engine.connection.execute(misfit).fetchall()
+        return not any_row(name, f"NOT ({fits})")
 
     columns = {}
     for header, name in zip(headers, names, strict=True):
-        filled = engine.connection.execute(f"SELECT 1 FROM {table} WHERE {name} IS NOT NULL LIMIT 1").fetchall()
+        filled = any_row(name)
         columns[header] = name, next((kind for kind in _SPELLINGS if filled and all_are(name, kind)), "VARCHAR")
-    return columns
+    return tables, columns
 
 
 def _type(kind: str) -> ColumnType:
