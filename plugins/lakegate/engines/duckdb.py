@@ -50,6 +50,7 @@ class DuckDB(Engine):
                 "memory_limit": f"{max(128, (memory_mb - BASE_MB) * 2 // 3)}MB",
                 "temp_directory": str(Path(self._scratch.name, "spill")),
                 "threads": self._threads,
+                "read_ahead_depth": 0,  # the files are local, and each row group read ahead has buffers for all columns
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
