@@ -408,6 +408,16 @@ def test_the_sweep_starts_a_run_for_each_mistake_and_for_its_mending(lake, airfl
     assert sweep() == woken
 
 
+def test_the_sweep_notifies_an_unclaimed_file_once_and_ends_red_if_it_cannot(lake, airflow, sweep):
+    lake.contract()
+    lake.land("items/a.cvs", items(1))
+    (lake.home / "notifications.jsonl").mkdir()
+    assert not_successful(airflow.run("lakegate_sweep")) == {"finish": "failed"}
+    (lake.home / "notifications.jsonl").rmdir()
+    assert sweep() == sweep() == set()
+    assert [(note["subject"], note["paths"]) for note in lake.notifications()] == [("File UNCLAIMED", ["items/a.cvs"])]
+
+
 def test_the_sweep_catches_what_no_event_announced(lake, airflow, sweep):
     lake.contract()
     lake.contract(DATED.replace("items", "daily") + "    schedule: {cron: 0 7 * * *}", name="daily")
@@ -451,7 +461,9 @@ def test_the_manuals_dag_files_work_in_a_teams_own_airflow(shop, airflow):
     assert parsed["dags"].keys() >= {"load_orders", "summarize_daily_summary", "nightly_orders", *HELPERS}
 
     shop.land_sample(GOOD_ORDERS)
+    shop.land("raw/orders/misnamed.cvs", "")
     run = airflow.run("nightly_orders")
+    assert shop.notifications()[-1]["paths"] == ["raw/orders/misnamed.cvs"]
     assert not_successful(run) == {"orders.quarantine": "skipped", "orders.alert": "skipped"}
     assert run["events"]["analytics.orders"]["rows"] == 3
     assert_summary(shop)

@@ -172,7 +172,9 @@ def a_run_that_is_woken_for_nothing_does_not_cover_a_held_file_with_green(scene)
 def a_scheduled_run_waits_for_its_own_date_and_takes_late_files(scene):
     scene.reach("load_days", "wait_for_files", "deferred")
     scene.lake.land("days/20200102.csv", items(2))
+    scene.lake.land("days/misnamed.csv", items(4))
     scene.sweep()
+    assert [note["paths"] for note in scene.notes("days", "File UNCLAIMED")] == [["days/misnamed.csv"]]
     assert [scene.airflow.tasks(run)["wait_for_files"] for run in scene.airflow.runs("load_days")] == ["deferred"]
     scene.lake.land(f"days/{scene.expected}.csv", items(3))
     assert scene.ended("load_days", 1) == ["success"]

@@ -8,7 +8,7 @@ from airflow.providers.standard.operators.branch import BaseBranchOperator
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from lakegate.airflow.assets import ONLY_CHECK, table_asset
+from lakegate.airflow.assets import ONLY_CHECK, load_dag_id, table_asset
 from lakegate.airflow.aws import AlreadyReported
 from lakegate.airflow.base import check_contract, open_feed
 from lakegate.airflow.glue import EngineStepOperator
@@ -193,6 +193,8 @@ class FinishOperator(StepOperator):
         if version := context["ti"].xcom_pull(task_ids=self.published_by):
             mark_announced(feed, version)
         clear_rows(feed, manifest)
+        if self.dag_id != load_dag_id(feed.name):  # which is then paused, so the sweep does not list the feed's folder
+            _notify_unclaimed(feed)
 
         reasons = [f"{delivery.path} is held: lakegate why {feed.name} {delivery.id}" for delivery in held]
         if missing and feed.contract.schedule:  # without one, nobody has promised a file for every date
@@ -206,3 +208,15 @@ class FinishOperator(StepOperator):
         if untold or reasons:
             failure = AirflowFailException if untold else AlreadyReported
             raise failure("\n".join(map(visible, [*untold, *reasons])))
+
+
+def _notify_unclaimed(feed: "Feed") -> None:
+    from lakegate.pipeline.claims import Claims
+    from lakegate.pipeline.plan import new_deliveries
+    from lakegate.pipeline.unclaimed import notify_unclaimed
+
+    assert feed.project
+    claims = Claims(feed.project)
+    others = claims.others(feed.contract.source)
+    new_deliveries(feed, feed.read(), others=others)
+    notify_unclaimed(feed, claims, others)

@@ -21,10 +21,12 @@ from lakegate.airflow.missing import report_missing
 from lakegate.airflow.mistakes import Mistake, Shown, ShownMistakes, needs_a_run, readable_text
 from lakegate.airflow.waking import Reason, files_to_load, last_expected, should_wake
 from lakegate.errors import TableError, UsageError
-from lakegate.landing import is_ready
+from lakegate.landing import Others, is_ready
 from lakegate.overview.expected import last_overdue
+from lakegate.pipeline.claims import Claims
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.publish import Cursor, notify_due, unannounced_change
+from lakegate.pipeline.unclaimed import notify_unclaimed
 from lakegate.project import Project
 from lakegate.services.storage import Storage
 from lakegate.table.commit import find_table
@@ -53,7 +55,7 @@ class Sweeper:
         self.headings, self.catalog = project.headings(), project.environment.catalog(create=True)
         self.events = Events()
         self.troubles: list[str] = []
-        self._is_enabled = cache(is_enabled)
+        self._is_enabled, self._claims = cache(is_enabled), Claims(project)
         self._wrong: set[str] = set()  # feeds whose runs can load nothing
 
     def wake(self, names: Collection[str]) -> None:
@@ -167,14 +169,20 @@ class Sweeper:
         """A paused DAG's runs stay open, and do nothing."""
         return self._is_enabled(dag_id) and is_busy(dag_id)
 
-    def _files(self, name: str, state: TableState | None = None) -> Reason | None:
+    def _files(self, name: str, state: TableState | None = None, others: Others | None = None) -> Reason | None:
         feed, is_idle = self._feed(name), partial(is_between_ticks, load_dag_id(name))
-        return files_to_load(feed, state or feed.read(), self.project.contract_text(name), is_idle)
+        return files_to_load(feed, state or feed.read(), self.project.contract_text(name), is_idle, others)
 
     def _work(self, name: str, state: TableState) -> Reason | None:
-        reason = self._files(name, state)
-        if not reason:
-            self._report_missing(self._feed(name), state)
+        feed = self._feed(name)
+        others = self._claims.others(feed.contract.source)
+        reason = self._files(name, state, others)
+        try:
+            notify_unclaimed(feed, self._claims, others)
+            if not reason:
+                self._report_missing(feed, state)
+        except Exception as error:  # files need not wait for a notification that cannot be sent
+            self._give_up(f"notify of the files of {name}", error)
         return reason
 
     def _report_missing(self, feed: Feed, state: TableState) -> None:

@@ -10,7 +10,7 @@ from typing import Self
 from lakegate.airflow.missing import emptied_dates, reported_missing
 from lakegate.contract.model import Contract
 from lakegate.findings import Record
-from lakegate.landing import is_whole
+from lakegate.landing import Others, is_whole
 from lakegate.overview.expected import GRACE, last_overdue
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.plan import new_deliveries
@@ -37,13 +37,16 @@ class _Woken(Record):
     last: float
 
 
-def files_to_load(feed: Feed, state: TableState, contract_text: str, is_idle: Callable[[], bool]) -> Reason | None:
+def files_to_load(
+    feed: Feed, state: TableState, contract_text: str, is_idle: Callable[[], bool], others: Others | None = None
+) -> Reason | None:
     """A feed with a schedule keeps to it, except for a file that people are waiting for.
 
     That is a missing one, one in place of a held or undone one, and that of a scheduled run which ended without it.
     `is_idle` tells whether the last such run is over.
     """
-    new = [offered for offered in new_deliveries(feed, state) if is_whole(offered.storage, offered.landed)]
+    listed = new_deliveries(feed, state, others=others)
+    new = [offered for offered in listed if is_whole(offered.storage, offered.landed)]
     if new and feed.contract.schedule:
         now, held = datetime.now(UTC), {d.path for d in state.ledger.with_any(outcome=["held"])}
         awaited = reported_missing(feed) | emptied_dates(state.ledger)
