@@ -90,9 +90,7 @@ def bad_dates(rows: int = 2_000_000) -> list[Contender]:
     return [replace(why, result=lambda _: (HOME / "rows.csv").read_bytes().count(b"\n"), expected=rows + 1)]
 
 
-def repeated_texts(
-    suffix: str, make: Callable[[Path], object], note: str = "string", source: str = ""
-) -> list[Contender]:
+def repeated_texts(suffix: str, make: Callable[[Path], object], source: str, note: str = "string") -> list[Contender]:
     """A small file that comes to 1 GB when it is read."""
     _contract({"id": "long", "note": note}, "key: [id]\n", suffix, source)
     make(file := SCRATCH / f"repeats.{suffix}")
@@ -144,8 +142,10 @@ WORKLOADS = {
     "memory/same-compound-keys": partial(same_keys, "code, id"),
     "memory/same-keys-merged": partial(same_keys, "id", "mode: merge\n"),
     "memory/bad-dates": bad_dates,
-    "memory/repeats-in-parquet": partial(repeated_texts, "parquet", _parquet),
-    "memory/repeats-in-excel": partial(repeated_texts, "xlsx", _workbook),
-    "memory/repeats-in-xml": partial(repeated_texts, "xml", _xml, "{type: string, from: ../note}", "record: r"),
+    "memory/repeats-in-parquet": partial(repeated_texts, "parquet", _parquet, "format: parquet"),
+    "memory/repeats-in-excel": partial(repeated_texts, "xlsx", _workbook, "format: excel"),
+    "memory/repeats-in-xml": partial(
+        repeated_texts, "xml", _xml, "format: xml\n  record: r", "{type: string, from: ../note}"
+    ),
     "exits/one-row-loads": one_row_loads,
 }
