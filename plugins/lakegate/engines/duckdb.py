@@ -1,6 +1,7 @@
 """A DuckDB session that stays inside its memory budget and never uses the network."""
 
 import glob
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -24,6 +25,7 @@ from lakegate.engines.parquet import (
     gather,
     open_parquet,
     read_batches,
+    row_bytes,
     rows_in_a_batch,
     write_parquet,
 )
@@ -34,6 +36,7 @@ from lakegate.services.storage import Storage
 from lakegate.threads import WORKERS, map_ahead, on_interrupt, stop_if_interrupted
 
 MAX_BITS = 100_000_000  # 12 MB for each thread
+READ_AHEAD = 4  # reading row groups ahead is allowed the memory of this many threads
 _OUTAGES = {"IO Error": duckdb.IOException, "Out of Memory": duckdb.OutOfMemoryException}
 
 
@@ -50,7 +53,6 @@ class DuckDB(Engine):
                 "memory_limit": f"{max(128, (memory_mb - BASE_MB) * 2 // 3)}MB",
                 "temp_directory": str(Path(self._scratch.name, "spill")),
                 "threads": self._threads,
-                "read_ahead_depth": 0,  # the files are local, and each row group read ahead has buffers for all columns
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
@@ -103,9 +105,7 @@ class DuckDB(Engine):
                 options += f", schema = MAP {{{', '.join(by_id)}}}"
             source = f"read_parquet([{sql.texts(patterns)}], {options})"
             self._paths.update(paths)
-            # Each thread has buffers for every column that it reads, and DuckDB cannot spill those.
-            self._threads = max(1, min(self._threads, self.memory_mb // len(schema)))
-            self.connection.execute(f"SET threads = {self._threads}")
+            self._limit_threads(paths, len(schema))
         outputs = [f"{column} AS {sql.name(field.name)}" for column, field in zip(columns, schema, strict=True)]
         outputs += [f"CAST(file_index AS INTEGER) AS {sql.name(ORIGIN)}"] if origin else []
         rows = f"SELECT {', '.join(outputs)} FROM {source}"
@@ -113,6 +113,15 @@ class DuckDB(Engine):
         if namespace:
             self.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {namespace[0]}")
         self.connection.execute(f"CREATE OR REPLACE VIEW {'.'.join(parts)} AS {rows}")
+
+    def _limit_threads(self, paths: Sequence[str], columns: int) -> None:
+        """Each thread has buffers for every column and a few copies of 2,048 rows, and DuckDB cannot spill those."""
+        width = row_bytes([pq.read_metadata(max(paths, key=os.path.getsize))])
+        room = (self.memory_mb << 20) // max(columns << 20, 8 * 2048 * width)  # for this many threads
+        self._threads = max(1, min(self._threads, room))
+        self.connection.execute(f"SET threads = {self._threads}")
+        if room < WORKERS + READ_AHEAD:
+            self.connection.execute("SET read_ahead_depth = 0")
 
     def add_query(self, name: str, query: sql.Query, *, keep: bool = False) -> None:
         kind = "TABLE" if keep else "VIEW"

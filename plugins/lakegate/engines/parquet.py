@@ -22,7 +22,7 @@ from lakegate.threads import WORKERS
 
 BASE_MB = 250  # what Python and the libraries take of any memory budget
 BATCH_BYTES = 8 << 20
-MAX_BATCH_ROWS = 4096  # a footer does not show how wide rows are whose texts repeat
+MAX_BATCH_ROWS = 8192  # a footer does not show how wide rows are whose texts repeat
 TARGET_FILE_BYTES = 256 << 20
 MAX_OPEN_FILES = min(os.sysconf("SC_OPEN_MAX") * 3 // 4, 1500)  # past it, a partition gets more than one file
 
@@ -105,14 +105,18 @@ def _write(tables: Iterable[pa.Table], layout: Layout, folder: Path, memory_mb: 
     return finished + [file.close() for file in open_files.values()]
 
 
-def rows_in_a_batch(footers: Iterable[pq.FileMetaData]) -> int:
-    """How many rows of these files to hold at once."""
+def row_bytes(footers: Iterable[pq.FileMetaData]) -> int:
+    """About what a row takes in memory, in the widest row group of these files."""
     widths = (
         footer.row_group(i).total_byte_size // max(footer.row_group(i).num_rows, 1) + 16 * footer.num_columns
         for footer in footers
         for i in range(footer.num_row_groups)
     )
-    return max(1, min(MAX_BATCH_ROWS, BATCH_BYTES // max(widths, default=1)))
+    return max(widths, default=1)
+
+
+def rows_in_a_batch(footers: Iterable[pq.FileMetaData]) -> int:
+    return max(1, min(MAX_BATCH_ROWS, BATCH_BYTES // row_bytes(footers)))
 
 
 def open_parquet(stream: BinaryIO) -> pq.ParquetFile:
