@@ -22,9 +22,17 @@ from browser import chromium, log_in
 from expected import BAD_ORDERS, GOOD_ORDERS, assert_orders, assert_summary
 from lakegate.airflow.local import USER, LocalAirflow, running_airflow
 from lakegate.project import Project
-from support import DATED, ITEMS, ROOT, Lake, items
+from support import DATED, ITEMS, ROOT, Lake, Result, items
 
 PATIENCE = 600  # seconds, for a machine that is busy with other things
+
+
+class SharedLake(Lake):
+    def run(self, *arguments):
+        """In a process of its own, since a command needs the main thread and its own standard output."""
+        with self.start(*map(str, arguments), stderr=subprocess.PIPE, text=True) as command:
+            out, err = command.communicate()
+        return Result(command.returncode, out, err)
 
 
 @dataclass
@@ -279,6 +287,19 @@ def a_check_that_is_saved_between_two_parses_runs_and_fails(scene):
     scene.latest("summarize_stopped_count", "failed")
 
 
+def what_a_typo_kept_a_scheduled_run_from_is_done_once_it_is_mended(scene):
+    scene.after_the_first_loads()
+    for name in ("undated", "unsent"):
+        scene.latest(f"load_{name}", "failed")
+        scene.ended(f"load_{name}", 1)
+        contract = scene.lake.root / f"include/feeds/{name}.yaml"
+        contract.write_text(contract.read_text().replace('"nme"', '"name"'))
+    scene.sweep()
+    scene.latest("load_undated", "success")
+    assert scene.column("test.undated", "id") == [1]
+    scene.until("word of the missing file", lambda: scene.notes("unsent", "File MISSING"))
+
+
 def the_backfill_form_says_which_business_dates_it_takes(scene):
     with chromium() as browser:
         page = browser.new_context(timezone_id="Asia/Tokyo").new_page()
@@ -338,6 +359,7 @@ THREADS = [
         a_check_that_is_saved_between_two_parses_runs_and_fails,
     ],
     [the_backfill_form_says_which_business_dates_it_takes, a_run_ends_when_its_contract_is_deleted],
+    [what_a_typo_kept_a_scheduled_run_from_is_done_once_it_is_mended],
     [a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted],
 ]
 
@@ -345,7 +367,7 @@ THREADS = [
 @pytest.fixture(scope="module")
 def unfinished(tmp_path_factory):
     """The stories that did not get to their end, each with what stopped its thread."""
-    lake = Lake(tmp_path_factory.mktemp("stories").resolve())
+    lake = SharedLake(tmp_path_factory.mktemp("stories").resolve())
     lake.add_examples()
     keep_only_orders(lake)
     days, expected = daily("days", "1h")
@@ -353,6 +375,10 @@ def unfinished(tmp_path_factory):
     lake.contract(days.replace("test.days", "test.absent").replace("days/", "absent/").replace("1h", "1s"), "absent")
     for name in ("typos", "stopped", "deleted"):
         lake.contract(days.replace("test.days", f"test.{name}").replace("days/", f"{name}/"), name)
+    typo = '\n    rules: Rules = [IsComplete "nme"]\n'
+    lake.contract(daily("undated", "1s", ITEMS)[0] + typo, "undated")
+    lake.contract(daily("unsent", "1s")[0] + typo, "unsent")
+    lake.land("undated/a.csv", items(1))
     lake.write("sql/summaries/stopped_count.sql", "SELECT COUNT(*) AS n FROM test.stopped")
     lake.write("sql/summaries/edited.sql", "SELECT COUNT(*) AS n FROM analytics.order")
     lake.contract(ITEMS)
