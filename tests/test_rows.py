@@ -158,6 +158,12 @@ def test_dashes_that_mean_no_value_are_a_row():
     assert suspected("a,b\n-,-\n", texts("ab"), "null_values") == [2]
 
 
+def test_fewer_dashes_make_a_line_where_they_cannot_be_values():
+    assert read("x,y\n-,-\n1,2\n", {"x": "int", "y": "int"}) == ([["1", "2"]], [])
+    assert read("id,title\n--,--\n1,a\n", TITLES) == ([["1", "a"]], [])
+    assert read("id,title\n--,--\n", TITLES, null_values=["--"]) == ([["--", "--"]], [])
+
+
 @pytest.mark.parametrize(
     "trailer",
     [
@@ -183,7 +189,10 @@ def test_a_trailer_holds_the_file_until_it_is_declared(trailer, header, row, pad
 
 @pytest.mark.parametrize(
     ("last", "held"),
-    [("TRAILER,2", True), ("END,", True), ("TRAILER,40", False), ("END,3", False), ("3 rows of seats,", False)],
+    [
+        *((last, True) for last in ("TRAILER,2", "END,", "Records,2", "END,2")),
+        *((last, False) for last in ("TRAILER,40", "END,3", "3 rows of seats,")),
+    ],
 )
 def test_a_word_that_trailers_use_may_be_data(last, held):
     assert suspected(f"a,b\nCAR,1\nVAN,2\n{last}\n", texts("ab"), "footer_rows") == [4] * held
@@ -292,6 +301,8 @@ def test_a_lost_footer_is_seen_under_few_rows_and_few_columns():
         "March total;;120.00",
         "Total (3 items);;5",
         "Total;;",
+        "All regions;;99.99",
+        "कुल;;100.00",
         *(f"{label};;120,00" for label in ("Gesamtsumme", "Summe", "Total général", "Sous-total", "Totale", "Totaal")),
         *(f"{label};;120,00" for label in ("Razem", "ИТОГО", "Yhteensä", "Genel Toplam")),
         *(f"{label};;120" for label in ("合 計", "総合計", "計", "合计", "합계", "ＴＯＴＡＬ")),
@@ -323,6 +334,9 @@ def test_a_row_that_only_has_the_word_loads(blocks, row, after):
         ("firm,sales\nBP,10\nShell,20\nTotal,15\n", []),
         ("firm,sales\nBP,10\nTotal,50\nShell,20\n", []),
         ("firm,sales\nBP,10\nShell,20\nTotal,35\n", [4]),
+        ("firm,sales\n" + "BP,10\n" * 20 + "Total,25\n", [22]),
+        ("firm,sales\nTotal,30\nBP,10\nShell,20\n", [2]),
+        ("firm,sales\nTotal,50\nBP,10\nShell,20\n", []),
         ("firm,sales\nBP,10\nTotal,50\nShell,20\nTotal,35\n", []),
         ("firm,city,unit,sales\nBP,Rome,EUR,10\nEni,Rome,EUR,20\nTotal,,EUR,50\n", [4]),
         ("firm,city,unit,sales\nBP,Rome,EUR,10\nTotal,Nice,EUR,5\nEni,Rome,EUR,20\nTotal,,EUR,50\n", []),
@@ -333,6 +347,47 @@ def test_a_row_that_only_has_the_word_loads(blocks, row, after):
 )
 def test_a_firm_called_total_loads_where_it_can_be_told_apart(content, lines):
     assert suspected(content, texts(content.partition("\n")[0].split(",")), "totals") == lines
+
+
+@pytest.mark.parametrize("row", ["Total Gym;;999.00", "Total;;999.00;card"])
+def test_a_row_far_below_the_sum_is_no_total_whatever_it_is_called(row):
+    end = ";card" * (row.count(";") - 2)
+    rows = f"bolt;N;90.00{end}\nrefund;N;-5.00{end}\n" * 50
+    columns = SALES | ({"paid": "string"} if end else {})
+    assert suspected(f"{';'.join(columns)}\n{rows}{row}\n{rows}", columns, "totals") == []
+
+
+def test_a_sum_of_two_rows_may_be_chance():
+    people, columns = "name,site,qty\nAnn,north,10\nBob,south,20\nCy,,30\n", texts(["name", "site", "qty"])
+    assert suspected(people, columns, "totals") == []
+    assert suspected(people, columns, "not a footer", footer_rows=1) == [4]
+    assert suspected("a,b\nx,1\ny,1\n,2\nz,1\n", texts("ab"), "totals") == []
+    assert suspected("a,b\n,1\n,2\n,3\n", texts("ab"), "totals") == []
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("item,region,amount\nbolt,N,10\nnut,S,20\nTotal,,30.01\n", ["amount", "region", "item"]),
+        ("item,amount\nbolt,10\nnut,20\nTotal,30\n", ["amount", "item"]),
+        ("item,amount\nbolt,10\nnut,20\nTotal,30\n", ["amount"]),
+        (",qty,amount\nbolt,1,10\nnut,2,20\nTotal,3,30\n", ["qty", "amount"]),
+        ("amount,region,item\n10,N,bolt\n20,S,nut\n30.01,,Total\n", ["amount", "region", "item"]),
+        ("item,amount\nbolt,10\nnut,0\nTotal,9.99\n", ["item", "amount"]),
+        ("item,amount\nbolt,10\nnut,20\nTRAILER,2\n", ["amount", "item"]),
+    ],
+)
+@pytest.mark.parametrize("kind", ["csv", "excel"])
+def test_a_footer_is_known_whichever_columns_the_contract_takes_and_in_any_order(content, names, kind):
+    data = content.encode() if kind == "csv" else workbook([line.split(",") for line in content.splitlines()])
+    for footer_rows, rows, lines in [(0, 3, [4]), (1, 2, [])]:
+        source = {"format": kind, "extra_columns": "ignore", "footer_rows": footer_rows}
+        contract = Contract.model_validate(settings(texts(names), **source))
+        for _, found in read_texts([(io.BytesIO(data), "a") for _ in range(2)], contract):
+            batches = list(found)
+            (cells,) = (batch.cells for batch in batches if batch.cells)
+            assert (len(cells), cells.column_names) == (rows, [*names, ROW, LINE])
+            assert [sample.line for batch in batches for p in batch.problems for sample in p.samples] == lines
 
 
 def test_a_total_that_the_contract_names_is_data():

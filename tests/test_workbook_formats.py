@@ -274,6 +274,15 @@ def test_a_large_amount_keeps_its_cents(lake, write):
     assert "last one is in doubt" in messages(lake.check(write(table(99999999999999.99))))
 
 
+@pytest.mark.parametrize("write", KINDS)
+def test_a_difference_loses_its_noise_and_nothing_else(lake, write):
+    lake.contract(CONTRACT.replace("code: string", "code: 'decimal(18,2)'"))
+    differences = [100.1 - 100, 1234567.89 - 1234567.8, 0.1 + 0.2 - 0.3, 0.3 - 0.1 - 0.2, 0.0999999999999943]
+    loaded = lake.check(write(table(*differences)))["preview"]
+    assert [row["code"] for row in loaded] == ["0.10", "0.09", "0.00", "0.00", "0.10"]
+    assert faults(lake.check(write(table(1 / 3, 2.675, 1e-12, 1.0000000001)))) == [("code", 4, [1, 2, 3, 4])]
+
+
 LONG_TEXTS = [f"{i} &amp; {'x' * 2000}" for i in range(3)]
 
 

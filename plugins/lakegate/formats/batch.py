@@ -10,6 +10,7 @@ from lakegate.findings import Problem
 
 # No contract can name a column like this.
 ROW, LINE = "#row", "#line"
+FIRST = "#first"  # a table's first field, if the contract ignores it. Only the checks of totals and footers see it.
 
 
 def stored(name: str) -> str:
@@ -41,7 +42,8 @@ class TextBatch:
     problems: Sequence[Problem] = ()
     missing: Sequence[str] = ()  # columns that the file lacks, which are null in `cells` and need no second complaint
     intact: bool = True  # False if `problems` leave some of the contract's cells unread
-    delimiter: str | None = None  # of a CSV file, which hints at its decimal mark.
+    delimiter: str | None = None  # of a CSV file, which hints at its decimal mark
+    order: Sequence[str] = ()  # in a table's first batch: the columns that it has, and FIRST, from left to right
     footer: Sequence[FooterRow] = ()
 
 

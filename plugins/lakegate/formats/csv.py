@@ -106,10 +106,10 @@ def read_together(streams: Sequence[BinaryIO], contract: Contract) -> list[TextB
         return None
 
     cells, batches, start = pa.table(header.cells(block.fields, contract)), [], 0
-    numbers = pa.arange(1, len(cells) + 2)
+    numbers, delimiter = pa.arange(1, len(cells) + 2), _shown_delimiter(opening, contract)
     for rows in (count_lines(text) - 1 for text in texts):
         own = cells.slice(start, rows).append_column(ROW, numbers[:rows]).append_column(LINE, numbers[1 : rows + 1])
-        batches.append(TextBatch(own if rows else None, rows, delimiter=_shown_delimiter(opening, contract)))
+        batches.append(TextBatch(own if rows else None, rows, delimiter=delimiter, order=list(strays.positions)))
         start += rows
     return batches
 

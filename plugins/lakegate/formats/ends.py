@@ -9,7 +9,7 @@ from lakegate.contract.model import Contract
 from lakegate.findings import Sample, excerpt, suspicion
 from lakegate.formats.batch import LINE, ROW, FooterRow, TextBatch
 from lakegate.formats.footer import Body
-from lakegate.formats.labels import RECORD_TYPE, TRAILER
+from lakegate.formats.labels import MARKER, RECORD_TYPE, TRAILER, Label, label_of
 from lakegate.formats.likeness import filled_cells, usually_filled
 from lakegate.formats.rulers import may_be_ruler
 from lakegate.formats.totals import Read, from_the_end
@@ -65,7 +65,7 @@ def _trailers(last_rows: pa.Table, contract: Contract) -> list[Sample]:
             is_trailer = True
         elif rest:
             counts = str(row[ROW] - 1) in (cell.lstrip("0") for cell in rest)
-            is_trailer = counts and len(first) > 1 and bool(RECORD_TYPE.fullmatch(first))
+            is_trailer = counts and _announces_a_count(first, rest)
         else:
             above = last_rows[: -1 - len(found)]
             is_end = first.strip("*#-= ") == "END" and len(usually_filled(above, contract)) > 1
@@ -74,6 +74,12 @@ def _trailers(last_rows: pa.Table, contract: Contract) -> list[Sample]:
             break
         found.insert(0, _sample(row, contract))
     return found
+
+
+def _announces_a_count(first: str, rest: list[str]) -> bool:
+    if len(rest) == 1 and (MARKER.fullmatch(first) or label_of(first) >= Label.ALONE):
+        return True
+    return len(first) > 1 and bool(RECORD_TYPE.fullmatch(first))
 
 
 def _sample(row: Mapping[str, Any], contract: Contract) -> Sample:

@@ -23,7 +23,7 @@ from lakegate.formats.limits import BATCH_BYTES, BATCH_CELLS, MAX_TITLE_LINES
 from lakegate.formats.strays import Strays
 from lakegate.formats.typed import in_format, needs_comma, stored_cells
 from lakegate.formats.workbook import Sheet, Workbook, open_workbook
-from lakegate.formats.workbook_numbers import DIGITS, meant_text, short_text
+from lakegate.formats.workbook_numbers import DIGITS, at_scale, meant_text, short_text
 from lakegate.formats.workbook_parts import Position
 
 _ERROR = "is an error of the spreadsheet, not a value"
@@ -191,7 +191,7 @@ def _respell(
     """Changes `texts` to what the column's check expects, and gives the faults that the check could not see."""
     column = contract.columns[name]
     comma, is_double = needs_comma(column, contract.source), column.type == "double"
-    scale = column.data_type.scale if column.data_type.kind in NUMBERS else None
+    scale = column.data_type.scale if column.data_type.kind in NUMBERS and not is_double else None
     for i, cell in enumerate(cells):
         kind = type(cell)
         if kind is float or kind is int:
@@ -201,6 +201,7 @@ def _respell(
                     text = meant
                 else:
                     yield i, _INEXACT
+            text = at_scale(text, scale)
             texts[i] = text.replace(".", ",") if comma else text
             if column.type == "string" and abs(cell) >= 10**DIGITS:
                 yield i, _SHORTENED

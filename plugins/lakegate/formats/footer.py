@@ -1,8 +1,9 @@
 """Tells a footer from a row of data, so that a file which comes without its footer does not lose a row instead."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import starmap
 
 import pyarrow as pa
 
@@ -22,6 +23,7 @@ class Body:
     last_rows: pa.Table
     count: int
     read: Read  # called only for a footer row that would pass as data, and may be a sum
+    _known_shapes: dict[str, set[str]] = field(default_factory=dict)
 
     def has_lost(self, row: FooterRow) -> bool:
         """Whether it could be one of the rows, and nothing tells it from them."""
@@ -35,19 +37,19 @@ class Body:
 
     def _is_damaged_row(self, row: FooterRow, cells: dict[str, str]) -> bool:
         """One that was cut off or has a bad value would hold the file anywhere else, so it must not vanish here."""
-        alike = [shape(cell) in self._shapes[name] for name, cell in cells.items()]
-        *whole, (_, last) = cells.items()
+        *whole, (last_name, last) = cells.items()
         if row.may_be_cut and row.surplus <= 0:
-            if not whole:  # a word or a count alone is a usual footer, and a code is not
-                return alike[0] and not last.isalpha() and not self._is_count(last)
-            return all(alike[:-1]) and all(fits(cell, self.contract.columns[name]) for name, cell in whole)
-        return row.surplus >= 0 and alike[0] and sum(alike) >= max(2, len(self._usual) - 1)
+            if not whole:  # words or a count alone are a usual footer, and a code is not
+                return self._is_code(last_name, last) and not self._is_count(last)
+            return all(self._is_alike(name, cell) and fits(cell, self.contract.columns[name]) for name, cell in whole)
+        alike = starmap(self._is_alike, cells.items())
+        return row.surplus >= 0 and next(alike) and 1 + sum(alike) >= max(2, len(self._usual) - 1)
 
     def _is_trailer(self, cells: dict[str, str], signs: Signs) -> bool:
-        first, *rest = cells.values()
+        name, (first, *rest) = next(iter(cells)), cells.values()
         if TRAILER.fullmatch(first) or self._states_the_count(cells, signs):
             return True
-        if not MARKER.fullmatch(first) or self._starts_with_a_code(cells):
+        if not MARKER.fullmatch(first) or self._is_code(name, first):
             return False
         # An item may be called Trailer, but it has other words beside it, or a figure that counts nothing.
         return any(map(self._is_count, rest)) or (not _has_words(rest) and (first.isupper() or not signs.figures))
@@ -57,16 +59,16 @@ class Body:
         (name, first), *rest = cells.items()
         if str(self.count) not in (cell.lstrip("0") or "0" for cell in cells.values()):
             return False
-        is_unlike = self.count > 1 and len(self._shapes[name]) == 1 and shape(first) not in self._shapes[name]
+        is_unlike = self.count > 1 and len(self._shapes(name)) == 1 and not self._is_alike(name, first)
         is_sparse = signs.gaps and (not rest or set(first) == {"9"})
         return bool(RECORD_TYPE.fullmatch(first)) or is_sparse or (is_unlike and not _has_words(dict(rest).values()))
 
     def _is_remark(self, cells: dict[str, str], signs: Signs) -> bool:
         (name, first), *rest = cells.items()
-        if REMARK.fullmatch(first) and not self._starts_with_a_code(cells):
+        if REMARK.fullmatch(first) and not self._is_code(name, first):
             return signs.gaps or len(rest) < 2
         # Else only a sentence on its own, where rows have less to say.
-        above = [row.get(name, "") for row in self._nearby]
+        above = self._above(name)
         longer = len(first.split()) > max([2, *(len(cell.split()) + 1 for cell in above)])
         return not rest and signs.gaps and (longer or (": " in first and not any(": " in cell for cell in above)))
 
@@ -74,7 +76,7 @@ class Body:
         if signs.label and signs.bare and (signs.gaps or signs.label > Label.AMONG_WORDS):
             return True
         # A full row may be the sum of those above it by chance, as 30 is of 10 and 20.
-        has_own_label = len(cells) == len(signs.figures) + 1 and not self._starts_with_a_code(cells)
+        has_own_label = signs.captioned and not self._is_code(*next(iter(cells.items())))
         if not (signs.figures and (signs.label or (signs.gaps and (signs.bare or has_own_label)))):
             return False
         past_the_end = max(self.last_rows[ROW].to_pylist(), default=0) + 1
@@ -84,18 +86,22 @@ class Body:
         """Some senders count the header and the trailer too."""
         return cell.lstrip("0") in (str(self.count + more).lstrip("0") for more in range(3))
 
-    def _starts_with_a_code(self, cells: dict[str, str]) -> bool:
+    def _is_code(self, name: str, cell: str) -> bool:
         """Such as #12 or TRL-3, under others like it."""
-        name, first = next(iter(cells.items()))
-        return shape(first) != shape("word") and shape(first) in self._shapes[name]
+        return shape(cell) != shape("word") and self._is_alike(name, cell)
 
-    @cached_property
-    def _nearby(self) -> list[dict[str, str]]:
-        return [filled_cells(row, self.contract) for row in self.last_rows.to_pylist()]
+    def _is_alike(self, name: str, cell: str) -> bool:
+        return shape(cell) in self._shapes(name)
 
-    @cached_property
-    def _shapes(self) -> dict[str, set[str]]:
-        return {name: {shape(row[name]) for row in self._nearby if name in row} for name in self.contract.columns}
+    def _shapes(self, name: str) -> set[str]:
+        if name not in self._known_shapes:
+            self._known_shapes[name] = set(map(shape, self._above(name)))
+        return self._known_shapes[name]
+
+    def _above(self, name: str) -> set[str]:
+        """The values of a column in the last rows."""
+        cells = {cell.strip() for cell in self.last_rows[name].to_pylist() if cell}
+        return cells - {"", *self.contract.null_values(name)}
 
     @cached_property
     def _usual(self) -> set[str]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lakegate.contract.model import Contract
 from lakegate.findings import Problem, Sample, excerpt
+from lakegate.formats.batch import FIRST
 from lakegate.formats.faults import EXTRA, Unreadable
 from lakegate.formats.limits import MAX_COLUMNS, MAX_TITLE_LINES
 from lakegate.formats.names import Finder
@@ -27,9 +28,14 @@ class Header:
             raise Unreadable(f"has more than {MAX_COLUMNS:,} columns, the limit")
 
     def cells(self, fields: pa.Table, contract: Contract) -> dict[str, pa.Array]:
-        """The contract's columns, from fields that are named by their position."""
-        absent, at = pa.nulls(len(fields), pa.string()), self.positions
-        return {name: fields[str(at[name])] if name in at else absent for name in contract.columns}
+        """The contract's columns and perhaps FIRST, from fields that are named by their position."""
+        absent = dict.fromkeys(contract.columns, pa.nulls(len(fields), pa.string()))
+        return absent | {name: fields[str(i)] for name, i in self.from_the_left(contract).items()}
+
+    def from_the_left(self, contract: Contract) -> dict[str, int]:
+        """`positions` in their order. A total or a trailer has its label in the first field, even an ignored one."""
+        ignored = contract.source.extra_columns == "ignore" and 0 not in self.positions.values()
+        return ({FIRST: 0} if ignored else {}) | dict(sorted(self.positions.items(), key=lambda item: item[1]))
 
 
 def column_finder(contract: Contract) -> Finder[str]:

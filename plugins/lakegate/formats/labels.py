@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 
-from lakegate.formats.batch import bytes_match
+import pyarrow as pa
+
+from lakegate.formats.batch import bytes_match, content_of
 
 
 class Label(IntEnum):
@@ -57,7 +61,9 @@ def _stems() -> list[str]:
 
 
 _STEMS = _stems()
-_LOWER_STEMS = [stem.encode().lower() for stem in _STEMS]
+_STEM = re.compile("|".join(_STEMS).encode())  # for bytes in lower case
+_SMALL = 10_000  # bytes of text, which Python searches before Arrow has compiled a regex
+_LONGEST = 200
 
 _THINGS = r"(?:rows?|records?|lines?|row\(s\)|record\(s\)|zeilen?|datensätze|lignes?|filas?|registros?|righe|rijen)"
 _DONE = r"(?:affected|selected|returned|fetched|retrieved|exported|processed|written|found|in set|(?:in )?total)"
@@ -92,14 +98,22 @@ REMARK = re.compile(
 
 
 def label_of(cell: str) -> Label:
+    return Label.NONE if len(cell) > _LONGEST else _label_of(cell)
+
+
+@lru_cache(maxsize=4096)
+def _label_of(cell: str) -> Label:
     plain = unicodedata.normalize("NFKC", cell)
-    if len(plain) > 200 or not may_have_label(plain.encode()):
+    if not _STEM.search(plain.encode().lower()):
         return Label.NONE
     return next((label for label, spelling in _LABELS.items() if spelling.fullmatch(plain)), Label.NONE)
 
 
-def may_have_label(text: bytes) -> bool:
-    """A quick no for most text, be it a cell or whole columns."""
-    if len(text) > 10_000:  # worth the time that Arrow takes to compile a regex
+def may_have_label(columns: Sequence[pa.Array]) -> bool:
+    """A quick no for most text."""
+    text = b"".join(map(content_of, columns))
+    if len(text) > _SMALL:
         return bytes_match(text, f"(?i){'|'.join(_STEMS)}")
-    return any(map(text.lower().__contains__, _LOWER_STEMS))
+    if not _STEM.search(text.lower()):
+        return False
+    return any(label_of(cell.strip()) for column in columns for cell in set(column.to_pylist()) if cell)

@@ -57,9 +57,9 @@ def shape(cell: str) -> str:
 
 def usually_filled(rows: pa.Table, contract: Contract) -> set[str]:
     """The columns in which an empty cell stands out."""
-    return {name for name in contract.columns if 10 * _empty(rows[name], contract.null_values(name)) <= len(rows)}
+    return {name for name in contract.columns if is_usually_filled(rows, name, contract)}
 
 
-def _empty(cells: pa.ChunkedArray, null_values: tuple[str, ...]) -> int:
-    spelled = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(["", "-", *null_values]))
-    return int(cells.null_count + pc.sum(spelled, min_count=0).as_py())
+def is_usually_filled(rows: pa.Table, name: str, contract: Contract) -> bool:
+    spelled = pc.is_in(pc.utf8_trim_whitespace(rows[name]), pa.array(["", "-", *contract.null_values(name)]))
+    return bool(10 * (rows[name].null_count + pc.sum(spelled, min_count=0).as_py()) <= len(rows))

@@ -1,15 +1,17 @@
 """Picks the reader for a file."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from itertools import chain
 from typing import BinaryIO
 
+from lakegate.contract.columns import Column
 from lakegate.contract.model import Contract
 from lakegate.contract.source import TABLES
-from lakegate.formats.batch import TextBatch
+from lakegate.formats.batch import FIRST, TextBatch
 from lakegate.formats.csv import read_together
 from lakegate.formats.ends import with_ends_check
 from lakegate.formats.faults import Unreadable
@@ -18,6 +20,7 @@ from lakegate.formats.totals import Read, with_totals_check
 from lakegate.threads import map_ahead
 
 GROUP_BYTES, GROUP_FILES = 2 << 20, 20  # a few groups are open at once
+_ANY_TEXT = Column(type="string")
 
 Opened = tuple[BinaryIO, str]  # with the sender's name for the file
 
@@ -39,7 +42,22 @@ def read_texts(files: Iterable[Opened], contract: Contract) -> Iterator[tuple[Bi
 
 def _only_rows(read: Read, contract: Contract) -> Iterator[TextBatch]:
     """A table's batches, and then the problems of lines that may not be what they were taken for."""
-    return with_ends_check(with_totals_check(read, contract), read, contract)
+    batches = read()
+    opening = next(batches)
+    shown = _as_shown(contract, opening.order)
+    for batch in with_ends_check(with_totals_check(chain([opening], batches), read, shown), read, shown):
+        if FIRST in shown.columns and batch.cells is not None:
+            yield replace(batch, cells=batch.cells.drop_columns(FIRST))
+        else:
+            yield batch
+
+
+def _as_shown(contract: Contract, order: Sequence[str]) -> Contract:
+    """With its columns in the file's order: what a line is does not depend on how the contract lists them."""
+    if list(order) == list(contract.columns):
+        return contract
+    columns = {name: contract.columns.get(name, _ANY_TEXT) for name in order} | contract.columns
+    return contract.model_copy(update={"columns": columns})
 
 
 def _small_ones_grouped(files: Iterable[Opened], contract: Contract) -> Iterator[list[Opened]]:

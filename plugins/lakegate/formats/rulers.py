@@ -5,20 +5,24 @@ from collections.abc import Mapping, Sequence
 
 from lakegate.contract.model import Contract
 from lakegate.formats.header import Header
+from lakegate.formats.likeness import filled_cells
 
 _STROKE = "[-=_─━═—]"
 _DRAWN = re.compile(rf"(?:{_STROKE}|[+|:┼\s])*")  # with psql's crossings and Markdown's colons
 
 
 def is_ruler(record: Sequence[str], header: Header, contract: Contract) -> bool:
-    """Three dashes make a line, and so do two if each cell is as long as its name, as sqlcmd writes them."""
+    """Three dashes make a line. One fewer does where each cell is as long as its name, as sqlcmd writes them, and
+    again where a column's type allows no dashes."""
     cells = [cell.strip() for cell in record]
     underlines = list(map(len, cells)) == [len(name.strip()) for name in header.names]
-    if not _is_drawn(cells, 2 if underlines else 3):
+    if not _is_drawn(cells, 1):
         return False
     if len(cells) != header.width:
-        return True
-    return not all(cells[i] in contract.null_values(name) for name, i in header.positions.items() if cells[i])
+        return _is_drawn(cells, 3)
+    values = filled_cells({name: cells[i] for name, i in header.positions.items()}, contract)
+    cannot_be_data = any(contract.columns[name].type != "string" for name in values)
+    return bool(values) and _is_drawn(cells, 3 - underlines - cannot_be_data)
 
 
 def may_be_ruler(row: Mapping[str, str], contract: Contract) -> bool:

@@ -32,6 +32,7 @@ class Strays:
     def __init__(self, header: Header, contract: Contract) -> None:
         self.header = header
         self.contract = contract
+        self.positions = header.from_the_left(contract)
         columns = contract.columns
         self.typed = [i for name, i in header.positions.items() if columns[name].type not in ("string", "boolean")]
         names = {spelling for name, column in columns.items() for spelling in (name, column.header, column.was)}
@@ -44,7 +45,7 @@ class Strays:
         samples = [Sample(line=line, value=excerpt(",".join(record))) for line, record in strays]
         problems = [*suspicion(_ABOVE_THE_HEADER, samples), *self.header.problems]
         intact = all(problem.message == EXTRA for problem in self.header.problems)
-        return TextBatch(problems=problems, missing=self.header.missing, intact=intact)
+        return TextBatch(problems=problems, missing=self.header.missing, intact=intact, order=list(self.positions))
 
     def is_ruler(self, first_record: Sequence[str]) -> bool:
         """Whether the record under the header is a line of dashes, which is skipped."""
@@ -84,7 +85,7 @@ class Strays:
         return bool(typed) and all(fits(cells[name], self.contract.columns[name]) for name in typed)
 
     def _by_name(self, record: list[str]) -> dict[str, str]:
-        return {name: record[i] for name, i in self.header.positions.items() if i < len(record)}
+        return {name: record[i] for name, i in self.positions.items() if i < len(record)}
 
     def _is_no_title(self, record: list[str]) -> bool:
         filled = sum(bool(cell.strip()) for cell in record)

@@ -18,8 +18,9 @@ Reading = tuple[str, str]  # a column, and a decimal mark: the file's own is not
 class Evidence:
     """What the rows above say of one figure."""
 
-    adds_up: bool = False  # but for rounding, it is the sum of them all, or of those since the last suspect
-    exceeds: bool = False  # it is as large as a sum of those would have to be
+    terms: int  # of how many it is the sum, but for rounding: them all, those since the last suspect, or none
+    exceeds: bool  # it is about as large as the largest of those, as their sum must be unless they cancel out
+    reaches: bool  # it is also at least half their sum
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class _Sum:
         slack = min(self.count * unit / 2, abs(figure) / 100) + abs(figure) * 1e-12
         return self.count > 1 and figure != 0 and abs(figure - self.total) <= slack
 
+    def is_exceeded_by(self, figure: float) -> bool:
+        mixed = self.least < 0 < self.most
+        return self.count > 0 and (mixed or abs(figure) >= 0.99 * max(self.most, -self.least))
+
 
 def weigh(batches: Iterable[TextBatch], suspects: Mapping[int, Mapping[str, str]]) -> dict[int, list[Evidence]]:
     """`suspects` has figures by row and column, and its last row may lie past the end. Gives each one's evidence."""
@@ -50,19 +55,18 @@ def weigh(batches: Iterable[TextBatch], suspects: Mapping[int, Mapping[str, str]
             with_suspects[reading] += run[reading]
         found[row] = []
         for name, text in suspects[row].items():
-            adds_up, exceeds = False, []
+            terms, sizes = 0, []
             for mark in _marks(text):
                 own, since = _sum(_numbers(pa.array([text]), mark)), run[name, mark]
                 unit = 10.0 ** -len(re.sub(r"\D", "", text.partition(mark)[2]))
                 # The suspects above may be subtotals, or data.
-                adds_up |= any(
-                    s.is_about(own.total, unit) for s in (since, plain[name, mark], with_suspects[name, mark])
-                )
-                terms = since if since.count else plain[name, mark]
-                mixed = terms.least < 0 < terms.most
-                exceeds.append(terms.count > 0 and (mixed or abs(own.total) >= max(terms.most, -terms.least)))
+                sums = (since, plain[name, mark], with_suspects[name, mark])
+                terms = max([terms, *(s.count for s in sums if s.is_about(own.total, unit))])
+                above = since if since.count else plain[name, mark]
+                exceeds = above.is_exceeded_by(own.total)
+                sizes.append((exceeds, exceeds and 2 * abs(own.total) >= abs(above.total)))
                 with_suspects[name, mark] += own
-            found[row].append(Evidence(adds_up, any(exceeds[:1])))
+            found[row].append(Evidence(terms, *sizes[0]))
     return found
 
 

@@ -11,6 +11,7 @@ DIGITS = 15
 
 _CLEAR_DIGITS = 12  # where a number rounds to so few, a run of zeros or nines parts it from its noise
 _NOISE_ULPS = 4  # what a few sums leave
+_GUARD_PLACES = 6  # the zeros or nines past a column's scale that part a difference from its noise
 _MONEY_PLACES, _TYPED_PLACES = 3, 9  # the most that a currency has, and that a quantity is given to
 
 
@@ -41,3 +42,15 @@ def meant_text(number: float, scale: int | None) -> str | None:
     if last_place_counts and places <= _TYPED_PLACES and number in (float(full - step), float(full + step)):
         return None
     return f"{full:f}"
+
+
+def at_scale(text: str, scale: int | None) -> str:
+    """A difference keeps the noise of its terms, even within 15 digits: 100.1 - 100 is 0.0999999999999943."""
+    if scale is None or len(text) <= _CLEAR_DIGITS:
+        return text
+    number = Decimal(text)
+    if -int(number.as_tuple().exponent) <= scale + _GUARD_PLACES:
+        return text
+    rounded = Decimal(f"{number:z.{scale}f}")
+    is_close = abs(number - rounded).scaleb(scale + _GUARD_PLACES) < 1
+    return f"{rounded:f}" if is_close and len(number.as_tuple().digits) >= _CLEAR_DIGITS else text
