@@ -77,7 +77,7 @@ def _trailers(last_rows: pa.Table, contract: Contract) -> list[Sample]:
 
 
 def _announces_a_count(first: str, rest: list[str]) -> bool:
-    if len(rest) == 1 and (MARKER.fullmatch(first) or label_of(first) >= Label.ALONE):
+    if len(rest) == 1 and (MARKER.fullmatch(first) or label_of(first) == Label.ALONE):  # a surer one is a total
         return True
     return len(first) > 1 and bool(RECORD_TYPE.fullmatch(first))
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from pyiceberg.catalog import Catalog
-from pyiceberg.expressions import In
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import ancestors_of
@@ -20,6 +19,7 @@ from lakegate.table.commit import commit, find_table
 from lakegate.table.delivery import Delivery
 from lakegate.table.head import Head, SetAside, Terms
 from lakegate.table.ledger import Ledger
+from lakegate.table.read import has_rows_of
 from lakegate.table.shape import Shape, fit, wanted_columns
 
 POINTER = "lakegate.ledger"
@@ -183,12 +183,8 @@ def was_rolled_back(table: Table, ledger: Ledger) -> bool:
         return bool(pointer != table.properties.get(POINTER))
 
     # lakegate's snapshots have all expired. Others may delete old rows, but any rollback that matters takes the newest.
-    def has_rows(ids: list[str]) -> bool:
-        rows = table.scan(In(term="delivery_id", literals=ids), selected_fields=("delivery_id",), limit=1)
-        return bool(len(rows.to_arrow()))
-
     came, went = ledger.head.came, ledger.head.went
-    return bool(came and not has_rows(came)) or bool(went and has_rows(went))
+    return bool(came and not has_rows_of(table, came)) or bool(went and has_rows_of(table, went))
 
 
 def snapshot_pointer(table: Table) -> str | None:
