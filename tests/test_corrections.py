@@ -247,8 +247,8 @@ def test_a_mistake_in_the_contract_blocks_no_work_on_what_is_loaded(lake, old, n
     load_one(lake, "a", items(1))
     load_one(lake, "b", items(2))
     lake.contract(ITEMS.replace(old, new))
-    commands = [["load"], ["undo", "b.csv"], ["verify"], ["maintain"]]
-    assert [lake.run(command, "items", *rest).status for command, *rest in commands] == [2, 0, 0, 0]
+    commands = [["load"], ["undo", "b.csv"], ["verify"], ["maintain"], ["files"], ["why", "a.csv"]]
+    assert [lake.run(command, "items", *rest).status for command, *rest in commands] == [2, 0, 0, 0, 0, 0]
     assert lake.ids() == [1]
 
 

@@ -123,6 +123,14 @@ def test_a_part_under_a_new_marker_is_a_change_and_a_finished_part_is_none(lake)
     assert "changed after it was loaded" in messages(land(lake, b=[3]).deliveries[0])
 
 
+def test_a_part_that_is_restored_under_its_marker_is_held(lake):
+    land(lake, a=[1], b=[2])
+    first = (lake.home / f"landing/{DAY}/a.csv").stat().st_mtime
+    land(lake, a=[3])
+    os.utime(lake.land(f"{DAY}/a.csv", items(1)), (first, first))
+    assert ("restored backup" in messages(lake.load().deliveries[0]), lake.ids()) == (True, [2, 3])
+
+
 def test_parts_from_a_clock_that_is_ahead_can_be_tidied_away(lake, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     for name, content in {"a.csv": items(1, 2), "b.csv": items(3), "_SUCCESS": ""}.items():

@@ -61,6 +61,15 @@ def test_an_older_file_may_mend_a_held_one(lake):
     assert load_one(lake, "a", items(1), hours_old=48)["outcome"] == "loaded"
 
 
+@pytest.mark.parametrize("mode", ["merge", "replace"])
+def test_a_held_revision_lifts_no_backup_over_another_path(lake, mode):
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    load_one(lake, "b", named("b"), hours_old=24)
+    load_one(lake, "a", items("x"))
+    assert ("restored backup" in messages(load_one(lake, "a", named("a"), hours_old=48)), names(lake)) == (True, ["b"])
+    assert (lake.run("release", "items", "a.csv", *FORCE).status, names(lake)) == (0, ["a"])
+
+
 def test_an_undo_brings_back_no_restored_backup(lake):
     lake.contract(ITEMS + "    mode: replace\n")
     load_one(lake, "a", named("a"))
@@ -95,6 +104,7 @@ def test_files_from_one_clock_that_is_ahead_keep_their_order(lake):
         ("in/2025/01/09/stock.csv", (2025, 1, 9)),
         ("in/year=2025/month=01/day=09/stock.csv", (2025, 1, 9)),
         ("in/2024-12-31/stock_2025.01.01_2025.01.09.csv", (2025, 1, 9)),
+        ("in/stock_20250109_203007.csv", (2025, 1, 9)),
         ("in/stock_202501.csv", (2025, 1)),
         ("in/stock_09012025.csv", ()),
         ("in/stock_09-01-2025_10.csv", ()),
@@ -136,12 +146,80 @@ def test_a_late_file_whose_time_decides_nothing_loads(lake, settings, late):
     assert load_one(lake, "20250101", items(late))["outcome"] == "loaded"
 
 
+@pytest.mark.parametrize("same_run", [True, False])
+def test_names_count_where_order_by_ties_and_rows_differ(lake, same_run):
+    lake.contract(ITEMS.replace("name: string", "name: string\n      v: int") + "    mode: merge\n    order_by: v\n")
+    for day, row in {9: "ninth,5", 1: "first,4", 2: "ninth,5\n2,other,1", 3: "third,5"}.items():
+        land(lake, f"2025010{day}", f"id,name,v\n1,{row}\n")
+        if not same_run:
+            lake.load()
+    lake.load()
+    assert (list(lake.files().outcomes.values()), names(lake)) == (["loaded"] * 3 + ["held"], ["ninth", "other"])
+
+
+def dated(mode):
+    return ITEMS.replace("*.csv", "{date:%Y%m%d}.csv") + f"    mode: {mode}\n"
+
+
+@pytest.mark.parametrize("mode", ["merge", "replace"])
+def test_a_path_that_gains_its_date_lets_no_earlier_file_win(lake, mode):
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    load_one(lake, "20250109", named("ninth"))
+    load_one(lake, "20250101", named("first"))
+    lake.contract(dated(mode))
+    assert "rebuild the feed" in messages(load_one(lake, "20250105", named("fifth")))
+    assert "rebuild the feed" in lake.run("release", "items", "20250101.csv").out
+    assert lake.run("rebuild", "items").status == 0
+    assert [lake.run("release", "items", f"2025010{day}.csv").status for day in (1, 5)] == [0, 0]
+    assert (names(lake), lake.run("verify", "items").status) == (["ninth"], 0)
+    assert [d["business_date"][-1] for d in lake.files().deliveries] == ["1", "5", "9"]
+
+
+@pytest.mark.parametrize("mode", ["merge", "replace"])
+def test_a_path_that_gains_its_date_takes_later_files_at_once(lake, mode):
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    load_one(lake, "20250109", named("ninth"))
+    lake.contract(dated(mode))
+    assert (load_one(lake, "20250110", named("tenth"))["outcome"], names(lake)) == ("loaded", ["tenth"])
+
+
+@pytest.mark.parametrize("mode", ["merge", "replace"])
+def test_a_rebuild_ranks_by_the_dates_that_a_path_has_gained(lake, mode):
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    load_one(lake, "09012025", named("ninth"))
+    load_one(lake, "01012025", named("first"))
+    lake.contract(dated(mode).replace("%Y%m%d", "%d%m%Y"))
+    assert "Rebuild all dates" in lake.run("rebuild", "items", "--from", "2025-01-09").err
+    assert (lake.run("rebuild", "items").status, names(lake), lake.run("verify", "items").status) == (0, ["ninth"], 0)
+
+
+@pytest.mark.parametrize("mode", ["merge", "replace"])
+def test_a_path_that_loses_its_date_makes_no_new_file_stale(lake, mode):
+    lake.contract(dated(mode))
+    load_one(lake, "20250109", named("ninth"))
+    load_one(lake, "20250101", named("first"))
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    assert "rebuild the feed" in messages(load_one(lake, "current", named("current")))
+    assert (lake.run("rebuild", "items").status, names(lake)) == (0, ["ninth"])
+    assert (lake.run("release", "items", "current.csv").status, names(lake)) == (0, ["current"])
+
+
+@pytest.mark.parametrize("mode", ["merge", "replace"])
+def test_a_change_of_mode_lets_no_earlier_name_win(lake, mode):
+    lake.contract(KEYLESS)
+    load_one(lake, "20250109", named("ninth"))
+    load_one(lake, "20250101", named("first"))
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    refused = lake.run("rebuild", "items")
+    assert (refused.status, "{date}" in refused.out, names(lake)) == (3, True, ["first", "ninth"])
+    lake.contract(dated(mode))
+    assert (lake.run("rebuild", "items").status, names(lake)) == (0, ["ninth"])
+
+
 WHOLE = "name,id\nsecond,77\nthird,12345\nfourth,88\n"
 
 
-@pytest.mark.parametrize(
-    "pauses", [["third,12"], ["third,1", "third,12345\nfou"], ["third,12345"], ["third,12", "second,7"]]
-)
+@pytest.mark.parametrize("pauses", [["third,12"], ["third,1", "third,12345\nfou"], ["third,12", "second,7"]])
 @pytest.mark.parametrize("settings", ["mode: merge", "mode: replace", "on_change: hold", "on_change: append"])
 def test_a_finished_upload_leaves_things_as_if_its_start_had_never_come(lake, settings, pauses):
     lake.contract(f"{ITEMS if 'mode' in settings else KEYLESS}    {settings}\n")
@@ -184,14 +262,41 @@ def test_a_paused_copy_of_a_loaded_file_leaves_no_trace(lake, settings):
     assert (lake.ids(), lake.run("verify", "items").status) == ([77, 88, 12345], 0)
 
 
+def cut_and_held(lake, settings="mode: merge"):
+    lake.contract(f"{ITEMS}    {settings}\n")
+    start = load_one(lake, "a", "name,id\nzero,5\nfirst,12")
+    finished = load_one(lake, "a", "name,id\nzero,5\nfirst,123\nsecond,x\n")
+    assert (f"undo {start['id']}" in messages(finished), lake.ids()) == (True, [5, 12])
+    return start["id"]
+
+
 def test_a_start_stays_until_a_finished_file_passes(lake):
-    lake.contract(ITEMS + "    mode: merge\n")
-    load_one(lake, "a", "name,id\nfirst,12")
-    assert (load_one(lake, "a", "name,id\nfirst,123\nsecond,x\n")["outcome"], lake.ids()) == ("held", [12])
-    assert (load_one(lake, "a", "name,id\nmended,123\nsecond,2\n")["outcome"], lake.ids()) == ("loaded", [2, 123])
+    cut_and_held(lake)
+    mended = load_one(lake, "a", "name,id\nzero,5\nfirst,123\nsecond,2\n")
+    assert (mended["outcome"], lake.ids()) == ("loaded", [2, 5, 123])
 
 
-@pytest.mark.parametrize("earlier", ["name,id\nsecond,77\n", "name,id\nother,7"])
+@pytest.mark.parametrize("settings", ["mode: merge", "on_change: append"])
+def test_another_file_neither_removes_a_known_start_nor_hides_it(lake, settings):
+    start = cut_and_held(lake, settings)
+    assert (f"undo {start}" in messages(load_one(lake, "a", items(7))), lake.ids()) == (True, [5, 12])
+    assert (lake.run("undo", "items", start).status, lake.run("release", "items", "a.csv").status) == (0, 0)
+    assert lake.ids() == [7]
+
+
+def test_another_file_meets_the_guards_against_a_known_start(lake):
+    cut_and_held(lake, "mode: replace")
+    assert ("no rows" in messages(load_one(lake, "a", items())), lake.ids()) == (True, [5, 12])
+    assert (load_one(lake, "a", items(7, 8))["outcome"], lake.ids()) == ("loaded", [7, 8])
+
+
+def test_a_finished_file_is_dismissed_only_after_its_start(lake):
+    start = cut_and_held(lake)
+    assert f"Undo {start} first" in lake.run("undo", "items", "a.csv").err
+    assert ([lake.run("undo", "items", wanted).status for wanted in (start, "a.csv")], lake.ids()) == ([0, 0], [])
+
+
+@pytest.mark.parametrize("earlier", ["name,id\nsecond,77\n", "name,id\nsecond,77", "name,id\nother,7"])
 def test_a_file_that_grew_by_whole_lines_or_changed_is_a_new_revision(lake, earlier):
     lake.contract(KEYLESS)
     load_one(lake, "a", earlier)
@@ -209,6 +314,14 @@ def test_a_duplicate_is_told_and_can_be_forced_in(lake):
     assert "--force" in lake.run("release", "items", "south_20250301.csv").err
     assert (lake.run("release", "items", "south_20250301.csv", *FORCE).status, lake.ids()) == (0, [1, 1])
     assert [lake.run(command, "items").status for command in ("rebuild", "verify")] == [0, 0]
+
+
+def test_a_duplicate_with_keys_is_not_told_to_use_force_again(lake):
+    lake.contract(DATED + "    key: [id]\n")
+    for name in ("north", "south"):
+        load_one(lake, f"{name}_20250301", items(1))
+    forced = lake.run("release", "items", "south_20250301.csv", *FORCE, "--json").deliveries[0]
+    assert messages(forced) == "key is already in the table"
 
 
 def test_forcing_two_copies_past_a_rule_doubles_nothing(lake):

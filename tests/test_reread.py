@@ -59,6 +59,7 @@ def test_what_counts_as_a_change(lake):
     changed = [
         ("007", "string", "int"),
         ("007", "int", "string"),
+        ("+4930123", "string", "long"),
         ("NO", "boolean", "string"),
         (" a", "string", "{type: string, trim: true}"),
         ("x" * 300 + " ", "string", "{type: string, trim: true}"),
@@ -82,6 +83,15 @@ def test_a_new_column_shifts_none_in_a_file_without_a_header(lake):
     lake.load()
     contract(lake, f"city: {optional}, name: {optional}", "header: false")
     assert faults(rebuild(lake).deliveries[0]) == [("name", 1, [1])]
+
+
+def test_a_cent_is_a_change_in_a_long_decimal(lake):
+    amount = 'x: {{type: "decimal(30,2)", from: {}}}'.format
+    contract(lake, amount("a"), "extra_columns: ignore")
+    lake.land("items/a.csv", "id,a,b\n1,0.00,-0.01\n")
+    assert lake.load().status == 0
+    contract(lake, amount("b"), "extra_columns: ignore")
+    assert faults(rebuild(lake).deliveries[0]) == [("x", 1, [1])]
 
 
 def test_a_row_that_would_go_is_a_change(lake):

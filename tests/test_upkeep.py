@@ -213,6 +213,14 @@ def test_verify_finds_each_kind_of_damage(lake, mode, damage, finding):
     assert (result.status, finding in result.out) == (3, True), result.out
 
 
+def test_verify_tells_a_cent_from_nothing_in_a_long_decimal(lake):
+    lake.contract(ITEMS.replace("name: string", "name: decimal(30,2)"))
+    load_each(lake, a="id,name\n1,-0.01\n")
+    rows = lake.table().scan().to_arrow()
+    lake.table().overwrite(rows.set_column(1, rows.field(1), pa.array([0], rows.field(1).type)))
+    assert "other values" in lake.run("verify", "items").out
+
+
 def test_maintain_removes_only_what_is_old_and_needless(lake):
     lake.contract(ITEMS + "    on_change: replace\n")
     load_each(lake, a=items(1), b=items(2))

@@ -26,6 +26,7 @@ SUITE = [
     upkeep.test_rebuild_never_bends_a_value_that_another_writer_stored,
     upkeep.test_a_file_that_the_tables_former_writer_loaded_is_not_loaded_again,
     precedence.test_a_finished_upload_mends_a_start_that_another_run_committed_meanwhile,
+    precedence.test_names_count_where_order_by_ties_and_rows_differ,
     reread.test_an_edited_format_swaps_no_day_and_month,
     reread.test_what_counts_as_a_change,
     rules.test_the_key_check_does_not_hide_a_repeated_partial_key,

@@ -96,6 +96,10 @@ class Books:
         """The loaded deliveries that an arrival would displace, or be displaced by."""
         return [delivery for delivery in self.slot_mates(arrival) if delivery.outcome == Outcome.LOADED]
 
+    def starts(self, arrival: Arrival) -> list[Delivery]:
+        """The earlier revisions that it completes, and whose place it has yet to take."""
+        return [d for d in self.of_path(arrival.path) if d.id in arrival.completes and d.passed]
+
     def history(self, arrival: Arrival, count: int) -> list[Delivery]:
         """What dynamic rules look back on, oldest first. In `replace`, every snapshot but the last is displaced."""
         found: list[Delivery] = []

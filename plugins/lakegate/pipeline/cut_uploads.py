@@ -21,14 +21,11 @@ def with_their_starts(feed: Feed, arrivals: Sequence[Arrival], known: Sequence[D
     def with_starts(arrival: Arrival) -> Arrival:
         starts = set(arrival.completes)
         for earlier in revisions[arrival.path]:
-            if earlier.id == arrival.id or earlier.seen_at > arrival.seen_at:
+            if earlier.id == arrival.id or earlier.seen_at > arrival.seen_at or not earlier.passed:
                 continue
-            if not earlier.passed:  # so it has not taken the place of those that it completed
-                starts.update(earlier.completes)
-            elif earlier.id in starts or _completes(feed, arrival, earlier):
-                starts.add(earlier.id)
-            else:
+            if not (earlier.id in starts or _completes(feed, arrival, earlier)):
                 break
+            starts.add(earlier.id)
         standing = [d.id for d in revisions[arrival.path] if d.id in starts and d.passed]
         return arrival.model_copy(update={"completes": standing})
 
@@ -50,15 +47,19 @@ def _was_cut(feed: Feed, earlier: Part, later: Part) -> bool:
     """Whether the earlier bytes end inside a line, and are the start of the later ones."""
     if later.size <= earlier.size or not feed.archive.info(earlier.original):
         return False
-    tail = _tail(feed.archive, earlier.original, earlier.size)
-    ends_a_line = tail.rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 and UTF-32 pad a line break with zeros
-    if ends_a_line or tail != _tail(feed.originals, later.original, earlier.size):
+    tail = _tail(feed.archive, earlier.original, earlier.size)  # UTF-16 and UTF-32 pad a line break with zeros
+    if _is_line_break(tail.rstrip(b"\0")[-1:]) or tail != _tail(feed.originals, later.original, earlier.size):
         return False
     digest = hashlib.sha256()
     with feed.originals.open(later.original) as stream:
         for start in range(0, earlier.size, CHUNK):
             digest.update(stream.read(min(CHUNK, earlier.size - start)))
-    return digest.hexdigest() == earlier.sha256
+        # Many a whole file has no line break after its last row.
+        return digest.hexdigest() == earlier.sha256 and not _is_line_break(stream.read(4).lstrip(b"\0")[:1])
+
+
+def _is_line_break(byte: bytes) -> bool:
+    return byte in (b"\n", b"\r")
 
 
 def _tail(storage: Storage, key: str, end: int) -> bytes:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from lakegate.findings import Findings
-from lakegate.pipeline import guards
+from lakegate.pipeline import guards, misranking
 from lakegate.pipeline.books import Books
 from lakegate.pipeline.copies import original_of
 from lakegate.pipeline.doubts import Doubts
@@ -101,7 +101,7 @@ class _Judge:
 
     def _judge_in_place_of_its_start(self, arrival: Arrival) -> None:
         """A revision that completes a cut one is judged as if that had never come. If it is held, the cut one stays."""
-        cut = [d for d in self.books.of_path(arrival.path) if d.id in arrival.completes and d.passed]
+        cut = self.books.starts(arrival)
         for start in cut:
             reason = f"it was only the start of {arrival.named}"
             self.books.put(start.after(self.moment.event(Outcome.SUPERSEDED, "other", reason)))
@@ -112,6 +112,8 @@ class _Judge:
         if not (verdict.passed or verdict.outcome == Outcome.DUPLICATE):
             for start in cut:
                 self.books.restore(start)
+            if verdict.outcome == Outcome.HELD:
+                self.books.put(verdict.model_copy(update={"findings": verdict.findings.plus(guards.cut_starts(cut))}))
             return
         for delivery in outranked:
             self.books.put(delivery.model_copy(update={"displaced_by": arrival.id}))
@@ -141,6 +143,8 @@ class _Judge:
         owners = set() if higher or explained else self._key_owners(arrival, displaced)
         if owners:
             self.decision.clashing[arrival.id] = owners
+            if original:  # it was forced in vain, since no option lets a key in twice
+                objections = standing
         if findings.problems or standing or owners:
             # Those that this release lifted are listed too, since the next must lift them again.
             needs_force = any(problem.yields_to_force for problem in self._judged_by_history(arrival).problems)
@@ -179,8 +183,10 @@ class _Judge:
         beaten = list(rivals) if self.swap else []
         if self.release:
             reverts = any(copy.passed for copy in self.books.copies(arrival))
-            contenders = self.doubts.contenders(arrival)
-            beaten += [c for c in contenders if reverts or guards.disagrees_with_names(arrival, c, self.contract)]
+            beaten += self.doubts.contenders(arrival) if reverts else []
+            beaten += [
+                d for d in self.doubts.disputed(arrival) if misranking.contradicts_names(arrival, d, self.contract)
+            ]
         times = [rival.modified_at + timedelta(microseconds=1) for rival in beaten]
         return arrival.model_copy(update={"modified_at": max(arrival.modified_at, *times)}) if times else arrival
 
@@ -199,7 +205,8 @@ class _Judge:
         fields: dict[str, Any] = {"batch": self.manifest.batch, "contract_version": self.contract.version}
         if self.release:
             reason = "; ".join(filter(None, [self.release.reason, reason])) or None
-            fields |= {"modified_at": arrival.modified_at, "typed": [], "merged": None}
+            fields |= {"business_date": arrival.business_date, "modified_at": arrival.modified_at}
+            fields |= {"typed": [], "merged": None}
             fields |= {"forced": self.force and outcome != Outcome.HELD, "displaced_by": None, **more}
             event = self.moment.event(outcome, "release", reason)
             delivery = self.recorded[arrival.id].checked_again(event, findings, **fields)

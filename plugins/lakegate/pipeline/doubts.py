@@ -2,20 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from lakegate.contract.model import Contract
 from lakegate.findings import Findings
-from lakegate.pipeline import guards
+from lakegate.pipeline import guards, misranking
 from lakegate.pipeline.books import Books
 from lakegate.pipeline.copies import is_intact
 from lakegate.pipeline.facts import Facts
 from lakegate.pipeline.guards import Objection
 from lakegate.pipeline.manifest import Manifest
 from lakegate.table.delivery import Arrival, Delivery, Outcome
-
-
-def ranks_by_time_alone(contract: Contract) -> bool:
-    """Whether nothing but their modification times says which of two paths' rows win."""
-    return contract.mode in ("replace", "merge") and not (contract.source.pattern.dated or contract.order_by)
 
 
 class Doubts:
@@ -47,6 +41,10 @@ class Doubts:
     def contenders(self, arrival: Arrival) -> list[Delivery]:
         return list(filter(None, map(self.books.get, self.facts.overlaps.contenders.get(arrival.id, ()))))
 
+    def disputed(self, arrival: Arrival) -> list[Delivery]:
+        others = map(self.books.get, sorted(self.facts.overlaps.disputes.get(arrival.id, ())))
+        return [other for other in others if other and other.outcome == Outcome.LOADED]
+
     def objections(
         self,
         arrival: Arrival,
@@ -73,6 +71,7 @@ class Doubts:
             objections.append(guards.may_be_another_senders(original))
         elif contract.mode == "append" and findings.rows:
             objections += guards.doubles(self._holders(arrival, rivals, displaced or ()))
+        objections += self._cut_starts_left(arrival, displaced or ())
         if self.manifest.named:
             objections += guards.lacks_parts(arrival, displaced or ())
         if displaced is not None and findings.typed:
@@ -82,14 +81,21 @@ class Doubts:
                 objections += guards.shrinks(findings.rows, others + sum(d.findings.rows for d in displaced))
         return objections
 
-    def _out_of_order(self, arrival: Arrival, rivals: Sequence[Delivery]) -> Iterator[Objection]:
+    def _out_of_order(self, arrival: Arrival, rivals: Sequence[Delivery]) -> list[Objection]:
         revisions = [d for d in self.books.of_path(arrival.path) if d.outcome == Outcome.LOADED]
         # Under `on_change: append` an old revision displaces nothing, but one that is loaded would be doubled.
-        if self.contract.on_change != "append" or any(d.sha256 == arrival.sha256 for d in revisions):
-            yield from guards.goes_back_in_time(arrival, revisions)
-        if ranks_by_time_alone(self.contract):
-            contenders = [d for d in self.contenders(arrival) if d.outcome == Outcome.LOADED]
-            yield from guards.named_out_of_order(arrival, [*rivals, *contenders], self.contract)
+        if self.contract.on_change == "append" and not any(d.sha256 == arrival.sha256 for d in revisions):
+            return []
+        objections = misranking.objections(arrival, [*rivals, *self.disputed(arrival)], self.contract)
+        return list(objections) or list(misranking.goes_back_in_time(arrival, revisions))
+
+    def _cut_starts_left(self, arrival: Arrival, displaced: Sequence[Delivery]) -> Iterator[Objection]:
+        """Once this passes, it supersedes the held file that shows a loaded one to be cut."""
+        for held in self.books.of_path(arrival.path):
+            for start in self.books.starts(held) if held.outcome == Outcome.HELD else ():
+                if start.outcome == Outcome.LOADED and start not in displaced:
+                    yield guards.leaves_a_cut_start(start, held)
+                    return
 
     def _holders(self, arrival: Arrival, rivals: Sequence[Delivery], displaced: Sequence[Delivery]) -> list[Delivery]:
         """The deliveries that would stay loaded, and have the bytes of a part with rows."""

@@ -13,7 +13,9 @@ class Overlaps:
 
     # Sets of deliveries that have a key in common. Any name that is not in the batch stands for rows in the table.
     shared_keys: Sequence[set[str]] = ()
-    # In `merge`, for an arrival in doubt: who has a row for one of its keys, and whether with a higher `order_by`.
+    # In `merge`, for an arrival whose rank is in doubt: those against whose rows nothing else decides.
+    disputes: Mapping[str, set[str]] = field(default_factory=dict)
+    # In `merge`, for a copy: who has a row for one of its keys, and whether with a higher `order_by`.
     contenders: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
     # Without a key: how many of an arrival's rows the table had when it was adopted.
     adopted_rows: Mapping[str, int] = field(default_factory=dict)

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 from lakegate.contract.model import Contract
 from lakegate.findings import Problem
-from lakegate.pipeline.name_dates import is_named_earlier
 from lakegate.table.delivery import Arrival, Delivery, Outcome
 
 REPLACE, KEEP_BOTH, FORCE = "--replace", "--keep-both", "--force"
@@ -74,35 +73,19 @@ def needs_permission(arrival: Arrival, rivals: Sequence[Delivery], contract: Con
         yield Objection(f"{loaded}, so this may be a correction or a second part", (REPLACE, FORCE))
 
 
-def goes_back_in_time(arrival: Arrival, loaded: Iterable[Delivery]) -> Iterator[Objection]:
-    """A path's new revision outranks its earlier ones, so a restored backup would take the table back."""
-    revisions = [d for d in loaded if (d.path, d.business_date) == (arrival.path, arrival.business_date)]
-    current = max(revisions, key=lambda delivery: delivery.rank, default=None)
-    if current and current.rank < arrival.rank and arrival.sent_at < current.sent_at:
-        yield Objection(
-            f"it was modified at {_clock(arrival.sent_at)}, so it is older than the revision loaded as {current.id}, "
-            f"of {_clock(current.sent_at)}. It may be a restored backup",
-            (FORCE, REPLACE, KEEP_BOTH),
-        )
+def leaves_a_cut_start(start: Delivery, finished: Delivery) -> Objection:
+    return Objection(
+        f"{start.named} is loaded, but was only the start of {finished.id}, so its last row may be wrong. This file "
+        f"does not continue it: undo {start.id}, then release this one"
+    )
 
 
-def named_out_of_order(arrival: Arrival, rivals: Iterable[Delivery], contract: Contract) -> Iterator[Objection]:
-    """Without {date}, files rank by their modification times, which a copy does not keep."""
-    for rival in rivals:
-        if disagrees_with_names(arrival, rival, contract):
-            earlier = arrival.rank > rival.rank
-            yield Objection(
-                f"its name has {'an earlier' if earlier else 'a later'} date than {rival.named}, but it was modified "
-                f"{'later' if earlier else 'earlier'}, and files rank by that. For the names to decide, put the date "
-                "in source.path, as in {date:%Y%m%d}, and rebuild",
-                (FORCE, REPLACE) if earlier else (REPLACE, FORCE),
-            )
-            return
-
-
-def disagrees_with_names(one: Arrival, other: Arrival, contract: Contract) -> bool:
-    lower, higher = sorted((one, other), key=lambda arrival: arrival.rank)
-    return not contract.source.pattern.dated and is_named_earlier(higher.path, lower.path)
+def cut_starts(starts: Iterable[Delivery]) -> list[Problem]:
+    """For the report of a held file that completes them."""
+    message = "its start was taken while the upload paused, and stays loaded until this passes. Its last row may be cut"
+    return [
+        Problem(message=f"{message}. To take it out now, undo {d.id}") for d in starts if d.outcome == Outcome.LOADED
+    ]
 
 
 def shrinks(rows: int, displaced_rows: int) -> Iterator[Objection]:
@@ -152,7 +135,3 @@ def copies_kept_out(arrival: Arrival, copies: Sequence[Delivery]) -> Iterator[Ob
             state = "is held" if copy.outcome == Outcome.HELD else "was undone"
             yield Objection(f"a copy of {copy.named}, which {state}", ())
             return
-
-
-def _clock(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

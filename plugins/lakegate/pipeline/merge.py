@@ -58,6 +58,25 @@ def contenders(
     return found
 
 
+def disputes(engine: Engine, contract: Contract, ids: Collection[str], *, with_table: bool) -> dict[str, set[str]]:
+    """For each of these staged deliveries: the others against whose rows only its rank decides.
+
+    With `order_by`, rows that did not change tie all the time, so only those that differ count.
+    """
+    slim, digest = _slim(Terms.of(contract)), row_digest(contract) if contract.order_by else "delivery_id"
+    rows = f'SELECT {slim}, delivery_id, {digest} AS "#digest" FROM'
+    others = f"{rows} staged UNION ALL {rows} loaded" if with_table else f"{rows} staged"
+    pairs = f"""
+        SELECT DISTINCT own.delivery_id AS doubted, o.delivery_id AS other
+        FROM ({rows} staged WHERE delivery_id IN ({sql.texts(ids)})) AS own JOIN ({others}) AS o USING ({slim})
+        WHERE o."#digest" <> own."#digest" AND o.delivery_id <> own.delivery_id
+    """
+    found: dict[str, set[str]] = defaultdict(set)
+    for row in engine.rows(sql.query(pairs)):
+        found[row["doubted"]].add(row["other"])
+    return found
+
+
 def merge_in(
     edit: Edit, terms: Terms, entering: Sequence[Delivery], *, distinct: bool
 ) -> tuple[dict[str, Merged], bool]:
@@ -138,14 +157,14 @@ def _contest(terms: Terms) -> str:
 def _ties(contract: Contract) -> str:
     """Rows are compared by 64 bits of hash, since they may be of any width."""
     version = f"delivery_id, {_slim(Terms.of(contract))}"
-    # DuckDB hashes a long decimal by its halves, and -0.01 comes out as 0.00 does.
-    values = (
-        f"CAST({sql.name(name)} AS TEXT)" if column.data_type.kind == "decimal" else sql.name(name)
-        for name, column in contract.columns.items()
-    )
-    hashed = f'SELECT {version}, hash({", ".join(values)}) AS "#hash" FROM staged WHERE {sql.whole(contract.key)}'
+    hashed = f'SELECT {version}, {row_digest(contract)} AS "#hash" FROM staged WHERE {sql.whole(contract.key)}'
     differing = f'SELECT {version} FROM ({hashed}) AS h GROUP BY {version} HAVING min("#hash") < max("#hash")'
     return f"SELECT * FROM staged SEMI JOIN ({differing}) AS t USING ({version})"
+
+
+def row_digest(contract: Contract) -> str:
+    decimals = {name for name, column in contract.columns.items() if column.data_type.kind == "decimal"}
+    return sql.digest(contract.columns, decimals)
 
 
 def _slim(terms: Terms) -> str:

@@ -20,8 +20,10 @@ def named_date(path: str) -> tuple[int, ...]:
     """The year, month and perhaps day in the file's name, or else in its folders. Of several, the latest."""
     for text in (path.rpartition("/")[2], path):
         dates = [tuple(int(part) for part in found if part) for found in _DATE.findall(text)]
-        dates = [found for found in dates if len(found) == 3 or not _YEAR_LAST.search(text)]
-        if dates:
+        # Beside a whole date, 203007 is a time of day or a serial number.
+        if days := [found for found in dates if len(found) == 3]:
+            return max(days)
+        if dates and not _YEAR_LAST.search(text):
             return max(dates)
     return ()
 

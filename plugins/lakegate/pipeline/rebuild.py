@@ -12,6 +12,7 @@ from lakegate.pipeline.evaluate import evaluate
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest, new_batch
 from lakegate.pipeline.recheck import recheck
+from lakegate.pipeline.redating import all_redated
 from lakegate.pipeline.reread import changed_values
 from lakegate.pipeline.settle import settle, settle_again
 from lakegate.pipeline.stage import stage
@@ -75,18 +76,24 @@ class _Rebuild:
         if state.table is None:
             create_table(self.feed.catalog, self.contract.table, state.fit((), empty=True))
             state = self.feed.read(mending=True)
-        passed = sorted(map(self._dated, state.ledger.with_any(passed=[True])), key=lambda delivery: delivery.rank)
+        stored = state.ledger.with_any(passed=[True])
+        passed = all_redated(stored, self.contract)
+        regrouped = old_terms.mode != self.contract.mode
+        if [d.id for d in passed] != [d.id for d in stored] and self.contract.mode in ("replace", "merge"):
+            if self.dates:
+                raise UsageError("the new {date} in source.path ranks loaded files otherwise. Rebuild all dates")
+            regrouped = True
         chosen = [delivery for delivery in passed if delivery.business_date in self.dates]
         if self.dates and not chosen:
             return Rebuilt()
         shape = self.feed.shape(state) if self.dates else fresh_shape(state, has_others=self._has_others(state))
         staged = self._stage(chosen, shape)
-        displaced_by = displacers(passed, old_terms.mode, self.contract)
+        displaced_by = displacers(passed, self.contract) if regrouped else {d.id: d.displaced_by for d in passed}
         loading = [delivery.id for delivery in chosen if not displaced_by[delivery.id]]
         findings = (
             recheck(self.feed, state, shape, staged.manifest, chosen, loading, bool(self.dates)) if staged else {}
         )
-        objected = objections(passed, displaced_by, self.contract) if old_terms.mode != self.contract.mode else {}
+        objected = objections(passed, displaced_by, self.contract) if regrouped else {}
         findings |= {id_: findings[id_].plus([Problem(message=message)]) for id_, message in objected.items()}
 
         moment = Moment(datetime.now(UTC), state.next_version, self.by)
@@ -120,11 +127,6 @@ class _Rebuild:
             staged.check_age()
         state.commit(self.feed.name, changes, rows, shape)
         return Rebuilt(changes)
-
-    def _dated(self, delivery: Delivery) -> Delivery:
-        """source.path may have gained a {date} since."""
-        day = delivery.business_date or self.contract.source.pattern.business_date(delivery.path)
-        return delivery.model_copy(update={"business_date": day})
 
     def _stage(self, chosen: Sequence[Delivery], shape: Shape) -> StagedRows | None:
         wanted = (shape.fingerprint, *(delivery.id for delivery in chosen))

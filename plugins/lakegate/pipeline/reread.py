@@ -100,7 +100,11 @@ def _columns_in_doubt(rows: Rows, stored: _Stored) -> list[str]:
     alike = {new: old.name for new, old in stored.columns.items() if _has_its_type(contract, new, old)}
     if not (alike and stored.whole):
         return list(stored.columns)
-    before, now = _digests(rows, "stored", list(alike.values())), _digests(rows, "staged", list(alike))
+    decimals = {
+        name for new, old in alike.items() if pa.types.is_decimal(stored.columns[new].type) for name in (new, old)
+    }
+    before = _digests(rows, "stored", list(alike.values()), decimals)
+    now = _digests(rows, "staged", list(alike), decimals)
     unchanged = {name for name, old, new in zip(alike, before, now, strict=True) if old == new}
     return [name for name in stored.columns if name not in unchanged]
 
@@ -109,8 +113,8 @@ def _has_its_type(contract: Contract, name: str, stored: pa.Field) -> bool:
     return bool(stored.type == arrow_type(contract.column_types[name]))
 
 
-def _digests(rows: Rows, view: str, columns: Sequence[str]) -> list[int]:
-    sums = (f'sum(hash("#row", {sql.name(name)}) % 2147483647) AS "#{i}"' for i, name in enumerate(columns))
+def _digests(rows: Rows, view: str, columns: Sequence[str], decimals: set[str]) -> list[int]:
+    sums = (f'sum({sql.digest(["#row", name], decimals)} % 2147483647) AS "#{i}"' for i, name in enumerate(columns))
     placed = f'SELECT hash({_ROW}) AS "#row", {sql.names(columns)} FROM {view} SEMI JOIN compared USING (delivery_id)'
     (found,) = rows.engine.rows(sql.query(f"SELECT {', '.join(sums)} FROM ({placed}) AS placed"))
     return list(found.values())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lakegate.contract.model import Contract
 from lakegate.errors import UsageError
-from lakegate.pipeline import guards
+from lakegate.pipeline import guards, misranking
 from lakegate.pipeline.books import Books, Moment
 from lakegate.table.delivery import Delivery, Event, Outcome
 
@@ -17,6 +17,11 @@ def reverse(
         reason = target.history[-1].reason
         raise UsageError(f"{target.named} is {target.outcome} and has no rows to take back: {reason}")
     books = Books(contract.mode, [*known, target])
+    if starts := [start for start in books.starts(target) if start.outcome == Outcome.LOADED]:
+        raise UsageError(
+            f"the start of {target.named} was loaded while its upload paused, and its last row may be cut. "
+            f"Undo {starts[0].id} first"
+        )
     books.put(target.after(moment.event(Outcome.UNDONE, "undo", reason)))
     waiting = sorted((d for d in books.slot_mates(target) if d.displaced_by), key=lambda delivery: delivery.rank)
 
@@ -48,8 +53,7 @@ def _next_in_line(waiting: Sequence[Delivery], books: Books, contract: Contract,
         objections: list[guards.Objection] = []
         if standing and not (delivery.was(Outcome.LOADED) or delivery.forced):
             objections += guards.needs_permission(delivery, standing, contract)
-            objections += guards.goes_back_in_time(delivery, standing)
-            objections += guards.named_out_of_order(delivery, standing, contract)
+            objections += misranking.objections(delivery, standing, contract)
             objections += guards.shrinks(delivery.findings.rows, standing[0].findings.rows)
         if objections:
             findings = delivery.findings.plus(guards.as_problems(objections))

@@ -7,17 +7,17 @@ from datetime import UTC, date, datetime
 
 from lakegate import sql
 from lakegate.engines.engine import Engine
+from lakegate.pipeline import misranking
 from lakegate.pipeline.books import Moment
 from lakegate.pipeline.copies import has_several_senders
 from lakegate.pipeline.cut_uploads import with_their_starts
 from lakegate.pipeline.decide import Decision, decide
-from lakegate.pipeline.doubts import ranks_by_time_alone
 from lakegate.pipeline.facts import Facts, Overlaps
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.keys import add_loaded, shared_keys, taken_keys
 from lakegate.pipeline.manifest import Manifest
-from lakegate.pipeline.merge import contenders
-from lakegate.pipeline.name_dates import named_date, out_of_order
+from lakegate.pipeline.merge import contenders, disputes, row_digest
+from lakegate.pipeline.name_dates import named_date
 from lakegate.pipeline.stage import add_staged
 from lakegate.quality.history import runs_needed
 from lakegate.table.delivery import Delivery, Outcome
@@ -52,18 +52,20 @@ def route(feed: Feed, manifest: Manifest, state: TableState, *, again: bool = Fa
     if not (contract.key and staged and decision.judged) or contract.mode == "replace":
         return decision
     within_batch, with_table = not staged.keys_distinct and len(manifest.arrivals) > 1, state.total_rows != 0
-    in_doubt = copies + _named_out_of_order(state.ledger, manifest) if contract.mode == "merge" else []
-    if not (within_batch or with_table) or (contract.mode == "merge" and not in_doubt):
+    if not (within_batch or with_table):
         return decision
+    if contract.mode == "merge":
+        overlaps = _merge_overlaps(feed, manifest, state, copies)
+        others = {id_ for ids in [*overlaps.contenders.values(), *overlaps.disputes.values()] for id_ in ids}
+        if not others:
+            return decision
+        known += state.ledger.with_any(id=others - forgotten)
+        return decide(manifest, replace(facts, known=known, overlaps=overlaps))
 
     with feed.engine() as engine:
         add_staged(engine, feed, staged)
         if with_table:
-            add_loaded(Rows(engine, state, state.shape), contract.key, contract.order_by)
-        if contract.mode == "merge":
-            found = contenders(engine, Terms.of(contract), in_doubt, with_table=with_table)
-            more = state.ledger.with_any(id={id_ for ids in found.values() for id_ in ids} - forgotten)
-            return decide(manifest, replace(facts, known=[*known, *more], overlaps=Overlaps(contenders=found)))
+            add_loaded(Rows(engine, state, state.shape), contract.key)
         groups = shared_keys(engine, contract.key, within_batch=within_batch, with_table=with_table)
         decision = decide(manifest, replace(facts, overlaps=Overlaps([group - forgotten for group in groups])))
         _list_clashes(engine, decision, feed, with_table)
@@ -101,14 +103,25 @@ def _files(ledger: Ledger, manifest: Manifest, forgotten: set[str]) -> Iterator[
         yield arrival.business_date, arrival.path, arrival.sha256
 
 
-def _named_out_of_order(ledger: Ledger, manifest: Manifest) -> list[str]:
-    """The arrivals whose names put them in another order than their ranks do, among all that are or may be loaded."""
-    if not (ranks_by_time_alone(manifest.contract) and any(named_date(a.path) for a in manifest.arrivals)):
-        return []
-    loaded = ledger.loaded().select(["modified_at", "path"]).to_pydict().values()
-    ranked = sorted([*zip(*loaded, strict=True), *((a.modified_at, a.path) for a in manifest.arrivals)])
-    paths = out_of_order([path for _, path in ranked])
-    return [arrival.id for arrival in manifest.arrivals if arrival.path in paths]
+def _merge_overlaps(feed: Feed, manifest: Manifest, state: TableState, copies: list[str]) -> Overlaps:
+    """Keys are compared only for copies, and for arrivals whose rank is in doubt."""
+    assert manifest.staged
+    contract, with_table, loaded = feed.contract, state.total_rows != 0, state.ledger.ranks()
+    suspects = misranking.suspects(manifest.arrivals, loaded, contract)
+    if not (copies or suspects):
+        return Overlaps()
+    with feed.engine() as engine:
+        add_staged(engine, feed, manifest.staged)
+        if with_table:
+            compared = list(contract.columns) if suspects and contract.order_by else contract.order_by
+            add_loaded(Rows(engine, state, state.shape), contract.key, compared)
+        contending = contenders(engine, Terms.of(contract), copies, with_table=with_table) if copies else {}
+        disputed = disputes(engine, contract, suspects, with_table=with_table) if suspects else {}
+    if disputed and with_table and contract.order_by:
+        # The row that differs may have come last from a late file, and first from the one with the latest name.
+        latest = {d.id for d in state.ledger.with_any(path=sorted((path for *_, path in loaded), key=named_date)[-1:])}
+        disputed = {id_: others | latest for id_, others in disputed.items()}
+    return Overlaps(contenders=contending, disputes=disputed)
 
 
 def _adopted_rows(feed: Feed, manifest: Manifest, state: TableState) -> dict[str, int]:
@@ -118,7 +131,7 @@ def _adopted_rows(feed: Feed, manifest: Manifest, state: TableState) -> dict[str
         return {}
     with feed.engine() as engine:
         add_staged(engine, feed, manifest.staged)
-        digest, theirs = f"hash({sql.names(feed.contract.columns)})", others(Rows(engine, state, state.shape))
+        digest, theirs = row_digest(feed.contract), others(Rows(engine, state, state.shape))
         counts = f"""
             SELECT delivery_id, count(*) AS total FROM (SELECT delivery_id, {digest} AS digest FROM staged) AS new
             SEMI JOIN (SELECT {digest} AS digest FROM ({theirs}) AS theirs) AS old USING (digest) GROUP BY delivery_id

@@ -7,13 +7,12 @@ from lakegate.contract.model import Contract
 from lakegate.findings import Findings
 from lakegate.pipeline import guards
 from lakegate.pipeline.books import Moment, Slot, slot
+from lakegate.pipeline.name_dates import out_of_order
 from lakegate.table.delivery import Arrival, Delivery, Outcome
 
 
-def displacers(passed: Sequence[Delivery], old_mode: str, contract: Contract) -> dict[str, str | None]:
+def displacers(passed: Sequence[Delivery], contract: Contract) -> dict[str, str | None]:
     """For each delivery that has passed: the one that displaces it under this contract, if any does."""
-    if old_mode == contract.mode:
-        return {delivery.id: delivery.displaced_by for delivery in passed}
     slots: dict[Slot, list[str]] = defaultdict(list)
     for delivery in sorted(passed, key=lambda delivery: delivery.rank):
         alone = contract.on_change == "append"
@@ -24,7 +23,7 @@ def displacers(passed: Sequence[Delivery], old_mode: str, contract: Contract) ->
 def objections(
     passed: Sequence[Delivery], displaced_by: Mapping[str, str | None], contract: Contract
 ) -> dict[str, str]:
-    """What the guards say against a change of mode, by the loaded delivery that is to blame."""
+    """What the guards say against a change of mode or of ranks, by the loaded delivery that is to blame."""
     by_id, found = {delivery.id: delivery for delivery in passed}, {}
     holders: dict[str, Delivery] = {}
     for delivery in passed:
@@ -41,6 +40,10 @@ def objections(
             holder = holders.setdefault(delivery.sha256, delivery)
             if holder.path != delivery.path and not delivery.forced:
                 found[delivery.id] = f"as append, it would double the rows of {holder.named}. Undo one of them"
+    if contract.mode in ("replace", "merge") and not (contract.source.pattern.dated or contract.order_by):
+        misnamed = out_of_order([delivery.path for delivery in passed if not delivery.forced])
+        advice = "its name's date contradicts its rank by modification time. Put {date} in source.path"
+        found = {d.id: f"as {contract.mode}, {advice}" for d in passed if d.path in misnamed} | found
     return found
 
 

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from pyiceberg.types import DecimalType
+
 from lakegate import sql
 from lakegate.contract.model import LINEAGE
 from lakegate.findings import Record
@@ -105,9 +107,10 @@ def _compare(
 
 def _digests(rows: Rows, terms: Terms, view: str, only: str = "") -> dict[str, tuple[int, int]]:
     """`only` is a join that narrows the rows. They are hashed first, so that it never holds whole ones."""
-    columns = sql.names(name for name in rows.columns if name in (*terms.columns, *LINEAGE))
+    decimals = {field.name for field in rows.shape.schema.fields if isinstance(field.field_type, DecimalType)}
+    digest = sql.digest((name for name in rows.columns if name in (*terms.columns, *LINEAGE)), decimals)
     digests = f"""
         SELECT delivery_id, count(*) AS total, sum(CAST("#hash" % 2147483647 AS BIGINT)) AS digest
-        FROM (SELECT {sql.names(ROW)}, hash({columns}) AS "#hash" FROM {view}) AS hashed {only} GROUP BY delivery_id
+        FROM (SELECT {sql.names(ROW)}, {digest} AS "#hash" FROM {view}) AS hashed {only} GROUP BY delivery_id
     """
     return {row["delivery_id"]: (row["total"], row["digest"]) for row in rows.engine.rows(sql.query(digests))}

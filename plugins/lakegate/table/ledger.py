@@ -130,6 +130,12 @@ class Ledger:
         """The index of the loaded deliveries, from the lowest rank to the highest."""
         return _by_rank(self.index.filter(pc.equal(self.index["outcome"], Outcome.LOADED.value)))
 
+    def ranks(self) -> list[tuple[date | None, datetime, str]]:
+        """The business date, time and path of each loaded delivery, from the lowest rank to the highest."""
+        return list(
+            zip(*self.loaded().select(["business_date", "modified_at", "path"]).to_pydict().values(), strict=True)
+        )
+
     def ranked_ids(self, entering: Sequence[Arrival]) -> pa.Array:
         """The ids of the loaded deliveries and some more, from the lowest rank to the highest."""
         loaded = self.loaded().select(["id", "business_date", "modified_at", "path"])

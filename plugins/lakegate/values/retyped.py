@@ -27,8 +27,8 @@ def _spells(text: str, value: str, kind: pa.DataType) -> str:
         return f"TRY_CAST(replace({text}, '/', '-') AS {_sql_type(kind)}) = {value}"
     if pa.types.is_boolean(kind):  # NO may be Norway
         return f"lower({text}) = CAST({value} AS TEXT)"
-    # A leading zero is part of a code.
-    return rf"(TRY_CAST({text} AS {_sql_type(kind)}) = {value} AND NOT regexp_matches({text}, '^\s*[+-]?0\d'))"
+    # A leading zero is part of a code, and a plus sign of a telephone number.
+    return rf"(TRY_CAST({text} AS {_sql_type(kind)}) = {value} AND NOT regexp_matches({text}, '^\s*(\+|-?0\d)'))"
 
 
 def _clock_time(value: str, kind: pa.DataType, timezone: str) -> str:
