@@ -13,6 +13,7 @@ _MODIFIERS = re.compile(
     r"|\b(?:default|collate) .*"
 )
 _PICTURE = re.compile(r"(?:pic(?:ture)? +)?(?:([xang])+|s?(9*)(v9*)?)")
+_PADDED = re.compile(r"00[-0]*|[09#]+(?:-[09#]+)+")
 _BYTES = re.compile(r"byte|バイト|\d *b\b")
 _DIRECTIVES = {"yyyy": "%Y", "yy": "%y", "mon|mmm": "%b", "mi": "%M", "mm?": "%m", "dd?": "%d", "hh24|hh?": "%H"}
 _DIRECTIVES |= {r"(?<=ss\.)(?:s+|f+\d?)": "%f", "ss": "%S"}
@@ -55,6 +56,19 @@ def map_type(declared: Declared, words: Words) -> Mapped:
         return time
     if kind in ("string", "characters", "digits"):
         return _string(kind, declared, size)
+    mapped = _number(kind, declared, size)
+    if "zerofill" in spelled or _PADDED.fullmatch(narrow(declared.format)):
+        cell = "type" if "zerofill" in spelled else "format"
+        mapped.remarks.append((cell, "a number does not keep its leading zeros: if it is a code, make it a string"))
+    return mapped
+
+
+def _number(kind: str, declared: Declared, size: str) -> Mapped:
+    """Or any other type that is neither text nor a time."""
+    spelled = declared.type.lower()
+    for text in (declared.format, declared.length, declared.bytes):
+        if "v9" in (text := narrow(text).lower()) and (picture := _picture(text)):
+            return _decimal(declared, picture[1], implied=True)
     if kind in ("number", "implied"):
         return _decimal(declared, size, implied=kind == "implied")
     digits = (_numbers(size or declared.precision or declared.whole_digits or declared.length) or [0])[0]
@@ -132,7 +146,7 @@ def _string(kind: str, declared: Declared, size: str) -> Mapped:
 def _decimal(declared: Declared, size: str, *, implied: bool) -> Mapped:
     sizes = _numbers(size.replace("*", "38"))
     scales = [] if "." in declared.scale else _numbers(declared.scale)
-    example = re.search(r"([09#z,]+)\.([09#]+)", f"{declared.scale} {declared.format}".lower())
+    example = re.search(r"([09#z,]+)\.(?!#+0)([09#]+)", f"{declared.scale} {declared.format}".lower())
     length, precision = _numbers(declared.length or declared.bytes), _numbers(declared.precision)
     if not sizes and example:
         sizes = [len(example[1].replace(",", "")) + len(example[2]), len(example[2])]
@@ -167,6 +181,8 @@ def _time(kind: str, declared: Declared, size: str) -> Mapped | None:
     mapped = Mapped({"type": kind} | ({"format": spelling} if spelling else {}))
     if declared.format and not spelling:
         mapped.remarks.append(("format", f"the format '{declared.format}' is not understood, so it is not checked"))
+    elif spelling and without_remarks(declared.format) != narrow(declared.format):  # such as a zone, or a null value
+        mapped.remarks.append(("format", f"the remark in '{declared.format}' is not followed"))
     elif declared.oracle and not spelling and declared.type.lower() == "date":
         mapped.remarks.append(("type", "Oracle's DATE may have a time of day: if so, use timestamp"))
     return mapped
@@ -181,4 +197,5 @@ def _strptime(text: str) -> str | None:
         parse_format(spelling)
     except ValueError:
         return None
-    return None if re.search(r"(?<!%)[^\W\dTtZz年月日時分秒]", spelling) else spelling
+    # Other letters and digits stand for something, as `tt` does for AM or PM, and 999 for a serial number.
+    return None if re.search(r"(?<!%)[^\WTtZz年月日時分秒]|tt", re.sub(r"[+-]\d\d:?\d\d$", "", spelling)) else spelling
