@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -71,6 +72,13 @@ def test_types(lake):
         ("string", {"host": ["192.168.100.200", "192.168.100.201"], "a": ["1.2345678901234567891e5", "1"]}),
         ("string", {"a": ["20240601", "20240602"], "update_id": ["20240601", ""], "b": ["20240601120000", ""]}),
         ("string", {"a": ["2024-06-01T09:00+09:00", "2024-06-01T09:00"], "qty": ["500", "25.000"]}),
+        (
+            "string",
+            {"sku": ["2024-1-2", "2023-11-5"], "part_no": ["1234-5-6", ""], "a": ["2024-01-02 10:00-11:00", ""]},
+        ),
+        ("date", {"valid": ["2024-01-02", ""], "release_date": ["2024.1.5", ""], "paid": ["2024/1/2", ""]}),
+        ("decimal(18,3)", {"qty": ["1.000", "25.000"], "weight": ["0.250", "1"]}),
+        ("long", {"qty": ["1,234", "12"], "a": ["1", "2"]}),
         ("long", {"a": ["0", "1"], "b": ["+5", "-3"], "amount": ["20240601", "20240602"], "c": ["1 234", "12 345"]}),
         ("date[%Y%m%d]", {"order_date": ["20240601", ""], "paid_on": ["20240601", ""], "受注日": ["20240601", ""]}),
         ("decimal(18,2)", {"price": ["1.9", "1.10"], "a": ["1.50", "2.25"], "b": ["1.5", "2.25"]}),
@@ -90,13 +98,34 @@ def test_a_mark_that_nothing_settles_is_not_guessed(lake):
     assert loaded(lake, file, "--decimal", ",") == [[500, 1250], [25000, 2375]]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.csv", "kg;a\n1,234;x\n25,500;y\n"), ("a.jsonl", '{"kg": "1,234"}\n{"kg": "25,500"}\n')]
+)
+def test_a_lone_comma_is_not_settled_by_the_type_that_it_would_fit(lake, name, content):
+    assert [row[0] for row in loaded(lake, lake.write(name, content))] == ["1,234", "25,500"]
+
+
+@pytest.mark.parametrize("options", [[], ["--decimal", ","]])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.jsonl"])
+def test_real_numbers_stay_numbers_beside_text_with_decimal_commas(lake, name, options):
+    file, record = lake.root / name, {"a": 1.125, "b": 1.5, "c": "2,25", "d": "1.000"}
+    if name == "a.xlsx":
+        book = Workbook()
+        book.active.append(list(record))
+        book.active.append(list(record.values()))
+        book.save(file)
+    else:
+        file.write_text(json.dumps(record))
+    assert loaded(lake, file, *options) == [[Decimal("1.125"), Decimal("1.5"), Decimal("2.25"), 1000]]
+
+
 def test_what_has_two_readings_stays_text_and_the_comment_says_why(lake):
     file = table(lake, {"day": ["01/02/2024", "03/04/2024"], "n": ["1,230", "4.5"], "m": ["1", "NA"], "e": ["", " "]})
     text = infer(lake, file)
     assert columns() == "day string, n string, m string, e string"
     assert all(hint in text for hint in ('"%d/%m/%Y" or "%m/%d/%Y"', "source.decimal", "'NA'", "always empty"))
     infer(lake, file, "--decimal", ".", "--null-value", "NA")
-    assert columns() == "day string, n decimal(18,3), m long, e string"
+    assert columns() == "day string, n decimal(18,1), m long, e string"
 
 
 @pytest.mark.parametrize(
@@ -113,6 +142,8 @@ def test_what_has_two_readings_stays_text_and_the_comment_says_why(lake):
         (",Prices\na,b\nx,1\ny,2\n", "a string, b long"),
         ("Prices; June\n\na,b\nx,1\n", "a string, b long"),
         ("a,2023,2024\nx,1,2\ny,3,4\n", "a string, 2023 long, 2024 long"),
+        ("a,2000,2005,2010\nx,1,2,3\n", "a string, 2000 long, 2005 long, 2010 long"),
+        ("col1,col2\nval1,val2\n", "col1 string, col2 string"),
     ],
 )
 def test_the_header_is_told_from_titles_and_data(lake, content, drafted):
@@ -126,6 +157,9 @@ def test_the_header_is_told_from_titles_and_data(lake, content, drafted):
         ("1,x\n2,y\n", [[1, "x"], [2, "y"]]),
         ("1,x\n", [[1, "x"]]),
         ("1,,\n2,b,c\n3,d,e\n4,f,g\n", [[1, None, None], [2, "b", "c"], [3, "d", "e"], [4, "f", "g"]]),
+        ("A-1,Oslo\nA-2,Rome\n", [["A-1", "Oslo"], ["A-2", "Rome"]]),
+        ("a,2000,2000,2000\nb,1,2,3\n", [["a", 2000, 2000, 2000], ["b", 1, 2, 3]]),
+        ("1,5;2,5\n3,5;4,5\n", [[Decimal("1.5"), Decimal("2.5")], [Decimal("3.5"), Decimal("4.5")]]),
         ("bolt,2000\nnut,500\n", [["bolt", 2000], ["nut", 500]]),
         ("007,,a\n008,b,c\n009,d,e\n", [["007", None, "a"], ["008", "b", "c"], ["009", "d", "e"]]),
     ],
@@ -278,6 +312,13 @@ def test_xml_rows_get_the_values_of_their_ancestors(lake):
     assert "Not read: ../../log, ../../order, which repeat" in lake.run("infer", file, "--record", "line").err
 
 
+def test_xml_keeps_the_kind_of_a_record_and_names_the_elements_that_are_only_flags(lake):
+    records = '<e xsi:type="Credit"><n xsi:type="int">1</n><Paid/></e><e xsi:type="Debit"><n>2</n></e>'
+    file = lake.write("a.xml", f'<all xmlns:xsi="u">{records}</all>')
+    assert loaded(lake, file) == [["Credit", 1, None], ["Debit", 2, None]]
+    assert "Not read: which records have Paid" in lake.run("infer", file).err
+
+
 def test_json_lines(lake):
     infer(lake, lake.write("a.jsonl", '{"Id": 1, "a": null}\n{"Id": 2, "a": {"b": true}, "at": "2024-06-01T00:00Z"}\n'))
     assert columns() == "id long, a_b boolean, at timestamptz"
@@ -307,6 +348,14 @@ def test_parquet_keeps_its_own_types(lake):
     )
     infer(lake, lake.root / "a.parquet")
     assert columns() == "s string, d decimal(3,2), f double, n long, at timestamptz, c string"
+
+
+def test_parquet_keeps_its_types_where_the_values_do_not_show_them(lake):
+    empty = {"b": pa.bool_(), "d": pa.date32(), "t": pa.timestamp("us"), "z": pa.timestamp("ms", "UTC")}
+    cells = {name: pa.nulls(1, kind) for name, kind in empty.items()} | {"raw": [b"12"], "version": [date(2024, 6, 1)]}
+    pq.write_table(pa.table(cells), lake.root / "a.parquet")
+    infer(lake, lake.root / "a.parquet")
+    assert columns() == "b boolean, d date, t timestamp, z timestamptz, raw string, version date"
 
 
 def test_500_columns(lake):

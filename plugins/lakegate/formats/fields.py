@@ -1,5 +1,6 @@
 """What a file calls its fields, for drafting a contract. These are guesses, which a person will look over."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -72,7 +73,8 @@ def records(stream: BinaryIO, path: str, source: Source) -> Iterator[Node]:
 def values(node: Node, path: str = "") -> Iterator[tuple[str, str | None]]:
     """The path and text of each leaf and attribute. A path comes as often as its element is repeated."""
     prefix = f"{path}/" if path else ""
-    own = {name: text for name, text in node.attributes.items() if is_data(name)}
+    # On a leaf, xsi:type only names a type such as xsd:int. Above fields, it says which kind of thing they describe.
+    own = {n: text for n, text in node.attributes.items() if is_data(n) or (n == "xsi:type" and node.children)}
     for name, text in own.items():
         yield f"{prefix}@{local_attribute(name)}", text
     if not node.children and (node.text or (path and not own)):
@@ -124,8 +126,11 @@ def _csv_rows(stream: BinaryIO, source: Source) -> list[list[str]]:
     for i in (i for i, line in enumerate(lines) if line.strip()):
         for split in splits(lines[i:], source):
             by_delimiter[split.dialect.delimiter].append(split.fields)
+    # Where another delimiter does as well, such commas are those of 1,5;2,5.
+    in_numbers = "" if re.search(r"(?<!\d),|,(?!\d)", "".join(lines)) else ","
 
-    def steadiness(rows: list[list[str]]) -> tuple[int, int]:
-        return max(((count, width) for width, count in Counter(map(len, rows)).items() if width > 1), default=(0, 0))
+    def steadiness(delimiter: str) -> tuple[int, bool, int]:
+        widths = Counter(len(row) for row in by_delimiter[delimiter] if len(row) > 1)
+        return max(((count, delimiter != in_numbers, width) for width, count in widths.items()), default=(0, False, 0))
 
-    return max(by_delimiter.values(), key=steadiness)
+    return by_delimiter[max(by_delimiter, key=steadiness)]

@@ -14,6 +14,7 @@ from lakegate.onboarding.sample.readings import (
     DOUBLE,
     LONG,
     NO_OFFSET,
+    TIME,
     Evidence,
     Reading,
 )
@@ -30,9 +31,10 @@ _QUANTITY = re.compile(
     r"|(?:^|_)(?:fee|tax|rate|sum|weight)(?:_|$)"
 )
 _DATE = re.compile(r"date|datum|fecha|day|time|birth|ymd|(?:^|_)(?:dt|dob|ts)(?:_|$)|_(?:on|at)$|日")
-_ID = re.compile(r"(?:(?<!pa)id|_no|number|番号)$")
+_ID = re.compile(r"(?:(?<!pa|vo)(?<!val)id|_no|number|番号)$")
 _OPPOSITES = ({"yes", "no"}, {"y", "n"}, {"t", "f"}, {"on", "off"})
 _STRING = {"type": "string"}
+_TEXTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view, pa.types.is_binary)
 
 
 def choose(name: str, evidence: Evidence, stored: pa.DataType | None) -> Choice:
@@ -64,12 +66,15 @@ def _time(name: str, evidence: Evidence, times: list[Reading]) -> Choice:
         return _STRING, f'day or month first? Make it a {kind} with the format "{day}" or "{month}"'
     if {"offset", NO_OFFSET} <= signs:
         return _STRING, "only some times have an offset: make it a timestamptz, and set `timezone` for the others"
-    if _VERSION.search(name) and kind == "date":
-        return _STRING, "taken for a version"
+    if "span" in signs:
+        return _STRING, "10:00-11:00 is taken for a span of time: make it a timestamptz if -11:00 is an offset"
+    is_code = _ID.search(name) or _CODE.search(name)
+    if kind == "date" and "not digits" in signs and (is_code or _VERSION.search(name)) and not _DATE.search(name):
+        return _STRING, "taken for a code or a version: make it a date if it is one"
     if "not digits" not in signs:
         if all(text.isascii() for text in evidence.examples):
             spelling = spelling or "%Y%m%d"
-        if not _DATE.search(name) or _ID.search(name) or _CODE.search(name):
+        if is_code or not _DATE.search(name):
             return _STRING, f'taken for a code: if it is a {kind}, make it one with the format "{spelling or "%Y%m%d"}"'
     return {"type": kind} | ({"format": spelling} if spelling else {}), ""
 
@@ -78,7 +83,7 @@ def _number(name: str, evidence: Evidence) -> Choice:
     readings, signs = evidence.readings, evidence.signs
     if doubt := _why_no_number(name, evidence):
         return _STRING, doubt
-    if LONG in readings and not ("cents" in signs and DECIMAL in readings):
+    if LONG in readings and not (evidence.places > 1 and DECIMAL in readings):  # pandas writes 17850.0
         return {"type": "long"}, ""
     fits_a_double = DOUBLE in readings and BEYOND_A_DOUBLE not in signs
     noise = evidence.places > 9 and fits_a_double  # as in 0.30000000000000004
@@ -117,8 +122,14 @@ def _stored_type(kind: pa.DataType, evidence: Evidence) -> str | None:
     def fits(*readings: object) -> bool:
         return not evidence.examples or any(reading in evidence.readings for reading in readings)
 
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+    if any(is_text(kind) for is_text in _TEXTS):
         return "string"
+    if pa.types.is_boolean(kind):
+        return "boolean"
+    if pa.types.is_date(kind) and fits(TIME):
+        return "date"
+    if pa.types.is_timestamp(kind) and not evidence.examples:  # else its text tells, as an INT96 has no zone
+        return "timestamptz" if kind.tz else "timestamp"
     if pa.types.is_decimal(kind) and 0 <= kind.scale <= kind.precision <= 38:
         return f"decimal({kind.precision},{kind.scale})"
     if pa.types.is_floating(kind) and fits(DOUBLE):

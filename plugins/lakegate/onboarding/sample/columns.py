@@ -91,6 +91,7 @@ def _nested(path: Path, source: Source) -> Columns:
     total = 0
     labels: dict[str, dict[str, None]] = defaultdict(dict)  # the values of each path that may tell repeats apart
     no_label = set()
+    filled: set[str] = set()
     with path.open("rb") as stream:
         for record in records(stream, path.name, source):
             total += 1
@@ -98,6 +99,7 @@ def _nested(path: Path, source: Source) -> Columns:
             for leaf, text in values(record):
                 found[leaf].append((text or "").strip())
             present.update(found.keys())
+            filled.update(leaf for leaf, texts in found.items() if any(texts))
             if any(texts[1:] for texts in found.values()):
                 repeated.update(_repeats(record, ""))
             if len(present) > MAX_COLUMNS:
@@ -131,6 +133,8 @@ def _nested(path: Path, source: Source) -> Columns:
             columns.add(label, leaf, exact=True, pivot={"by": by, "values": list(labels[key])}, **absent)
         elif leaf not in keys:  # the reader says which of these have more than one value
             columns.add(label, leaf, exact=True, **absent)
+    if xml and (flags := [leaf for leaf in leaves if leaf not in filled and present[leaf] < total]):
+        columns.skipped.append(f"which records have {', '.join(flags)}: an empty element is null, as an absent one is")
     if xml and total:
         _add_ancestors(columns, path, source, total)
     return columns

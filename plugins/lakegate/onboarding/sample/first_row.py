@@ -6,28 +6,36 @@ from itertools import pairwise
 
 from lakegate.formats.fields import value_places
 
+_DIGITS = re.compile(r"\d+")
 _TIME = re.compile(r"\d[-/:年]\d|^\d+\.\d+\.\d+$")
 
 
 def is_data(below: Mapping[str, Sequence[str]]) -> bool:
     """`below` has, for each filled cell of the row, some of the values under it.
 
-    It is data if each column of numbers or dates starts with one of the same kind. Years in a row are names.
+    It is data if each column of numbers, dates or codes starts with one of the same kind. Years in a row are names.
     """
     kinds = {cell: set(map(_kind, values)) or {_kind(cell)} for cell, values in below.items()}
     typed = [cell for cell, found in kinds.items() if None not in found]
     years = [int(cell) for cell in typed if re.fullmatch(r"(?:19|20)[0-9]{2}", cell)]
-    if len(years) == len(typed) > 1 and all(abs(a - b) == 1 for a, b in pairwise(years)):
+    steps = {b - a for a, b in pairwise(years)}
+    if len(years) == len(typed) and (steps in ({1}, {-1}) or (len(years) > 2 and len(steps) == 1 and 0 not in steps)):
         return False
+    codes = [cell for cell, values in below.items() if cell not in typed and _is_code_among(cell, values)]
     named = [cell for cell in typed if _kind(cell) not in kinds[cell]]
     # A cell such as NA may stand among numbers, so the greater part decides.
-    return 2 * len(named) < len(typed)
+    return 2 * len(named) < len(typed) + len(codes)
 
 
 def is_like(row: list[str], data: list[str]) -> bool:
     """Whether a line above a row of data is one too, with fewer values, and not a title or a header with gaps."""
     filled = {i for i in value_places(data) if "".join(row[i : i + 1]).strip()}
-    return bool(filled) and filled <= set(value_places(row))
+    return row == data or (bool(filled) and filled <= set(value_places(row)))
+
+
+def _is_code_among(cell: str, values: Sequence[str]) -> bool:
+    """As SKU-001 is above SKU-002: they differ only in their digits."""
+    return bool(_DIGITS.search(cell)) and {_DIGITS.sub("9", value) for value in values} == {_DIGITS.sub("9", cell)}
 
 
 def _kind(cell: str) -> str | None:

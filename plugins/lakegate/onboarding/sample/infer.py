@@ -30,7 +30,7 @@ from lakegate.onboarding.draft import Draft, column_name, table_name
 from lakegate.onboarding.sample.choice import Choice, choose
 from lakegate.onboarding.sample.columns import Columns, find_columns, header_of
 from lakegate.onboarding.sample.first_row import is_data, is_like
-from lakegate.onboarding.sample.readings import Evidence, Trial
+from lakegate.onboarding.sample.readings import DECIMAL, LONG, Evidence, Trial
 from lakegate.pipeline.feed import Progress
 from lakegate.values.column import column_checks
 from lakegate.values.steps import Convention
@@ -38,6 +38,7 @@ from lakegate.values.steps import Convention
 Model = TypeVar("Model", Source, Contract)
 
 _FORMATS = {"xml": "xml", "jsonl": "jsonl|ndjson|json", "parquet": "parquet|pq", "excel": "xlsx|xlsm|xlsb|xls|ods"}
+_WITH_REAL_NUMBERS = ("excel", "jsonl", "parquet")
 _UNSETTLED = (
     "nothing settles whether its mark separates thousands or decimals: infer with --decimal, for source.decimal"
 )
@@ -58,6 +59,7 @@ class _Survey:
     evidence: dict[str, Evidence]
     choices: dict[str, Choice]
     parts: dict[str, list[str]]  # the table's columns for each drafted one: a pivot has several
+    delimiter: str | None
 
     def numbers(self) -> set[str]:
         return {name for name, (options, _) in self.choices.items() if parse_type(options["type"]).kind in NUMBERS}
@@ -151,10 +153,15 @@ def _counts_rows(path: Path, source: dict[str, Any]) -> bool:
 
 
 def _unsettled(engine: DuckDB, path: Path, draft: Draft, found: _Survey) -> list[str]:
-    """The columns of numbers that a load would hold, since the rest of the file leaves open what 1.000 is."""
+    """The columns of numbers in which the rest of the file leaves open what 1.000 or 1,234 is."""
     if not any("fraction" in found.evidence[name].signs for name in found.numbers()):
         return []
-    checks = settled_checks(engine, _valid(Contract, draft.settings), Input("", path.name, lambda: path.open("rb")))
+    # A declared type settles some marks, as a long does that of 1,234. A type that was drafted from them must not.
+    neutral = {"type": "long" if found.delimiter == "," else "decimal(38,0)"}
+    whole = {name for name in found.numbers() if LONG in found.evidence[name].readings}
+    columns = {name: own | neutral if name in whole else own for name, own in draft.settings["columns"].items()}
+    contract = _valid(Contract, draft.settings | {"columns": columns})
+    checks = settled_checks(engine, contract, Input("", path.name, lambda: path.open("rb")))
     doubtful = {name for name, check in checks.items() if check.undecided or check.both_marks}
     return [name for name, parts in found.parts.items() if doubtful.intersection(parts)]
 
@@ -206,9 +213,13 @@ def _draft(
 
 
 def _survey(engine: DuckDB, path: Path, columns: Columns, progress: Progress, source: dict[str, Any]) -> _Survey:
+    declared = {name: {"type": "string"} | options for name, options in columns.options.items()}
+    if source.get("decimal") == "," and source.get("format") in _WITH_REAL_NUMBERS:
+        # A reader spells a real 1.125 with the declared comma only for a column of numbers.
+        for name in _survey(engine, path, columns, progress, source | {"decimal": None}).numbers():
+            declared[name]["type"] = DECIMAL.type
+    contract = _valid(Contract, {"table": "draft.draft", "source": source, "columns": declared})
     advance = progress(f"Reading {path.name}", path.stat().st_size)
-    as_text = {name: {"type": "string"} | options for name, options in columns.options.items()}
-    contract = _valid(Contract, {"table": "draft.draft", "source": source, "columns": as_text})
     # The columns of a pivot share one type.
     by_field = {options.get("from", name): name for name, options in columns.options.items()}
     parts = defaultdict(list)
@@ -216,11 +227,11 @@ def _survey(engine: DuckDB, path: Path, columns: Columns, progress: Progress, so
         parts[by_field[column.header or name]].append(name)
 
     trial = Trial(engine, next(iter(column_checks(contract).values())))
-    rows, position = 0, 0
+    rows, position, delimiter = 0, 0, None
     problems: list[Problem] = []
     with path.open("rb") as stream:
         for batch in read_text(stream, path.name, contract):
-            rows += batch.rows
+            rows, delimiter = rows + batch.rows, delimiter or batch.delimiter
             problems = _merged([*problems, *batch.problems])
             if batch.cells is not None and len(cells := _without_headers(batch.cells, columns, batch.problems)):
                 chunks = {name: [c for part in own for c in cells[part].chunks] for name, own in parts.items()}
@@ -228,7 +239,7 @@ def _survey(engine: DuckDB, path: Path, columns: Columns, progress: Progress, so
             advance(stream.tell() - position)
             position = stream.tell()
     choices = {name: choose(name, trial.columns[name], columns.stored_types.get(name)) for name in columns.options}
-    return _Survey(rows, problems, trial.columns, choices, parts)
+    return _Survey(rows, problems, trial.columns, choices, parts, delimiter)
 
 
 def _without_headers(cells: pa.Table, columns: Columns, problems: Sequence[Problem]) -> pa.Table:

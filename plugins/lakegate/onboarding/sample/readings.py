@@ -43,6 +43,7 @@ SIGNS = {
     "not digits": r"\D",
     "clock": ":",
     "offset": _WITH_OFFSET,
+    "span": r" \d\d?:\d\d *- *\d\d:\d\d$",
 }
 NO_OFFSET, BEYOND_A_DOUBLE = "no offset", "beyond a double"  # signs that no pattern finds
 _SPACES = " \t\r\n\u00a0\u202f\u3000"
@@ -67,14 +68,14 @@ class Evidence:
     largest: int = 0
     near_miss: tuple[str, str] | None = None  # a value that ruled out a type which most values fit, and its fault
 
-    def note_text(self, cells: pa.Array) -> None:
+    def note_text(self, cells: pa.Array, decimal: str) -> None:
         text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
         self.signs |= {sign for sign, regex in SIGNS.items() if pc.any(pc.match_substring_regex(text, regex)).as_py()}
         if not pc.all(pc.match_substring_regex(text, _WITH_OFFSET)).as_py():
             self.signs.add(NO_OFFSET)
         if BOOLEAN in self.readings:
             self.words.update(pc.unique(text).to_pylist())
-        places = pc.struct_field(pc.extract_regex(text, r"[.,](?P<places>\d+)$"), "places")
+        places = pc.struct_field(pc.extract_regex(text, rf"[{decimal}](?P<places>\d+)$"), "places")
         self.places = max(self.places, pc.max(pc.utf8_length(places)).as_py() or 0)
 
 
@@ -103,7 +104,7 @@ class Trial:
         self._try({name: cells for name, cells in filled.items() if name not in first or len(cells) > _FIRST_LOOK})
         for name, cells in filled.items():
             if self.columns[name].readings:
-                self.columns[name].note_text(cells)
+                self.columns[name].note_text(cells, self.check.decimal or ".")
 
     def _try(self, columns: Mapping[str, pa.Array]) -> None:
         """One query a reading, for all columns together: there may be hundreds."""
