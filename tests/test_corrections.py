@@ -252,6 +252,16 @@ def test_a_mistake_in_the_contract_blocks_no_work_on_what_is_loaded(lake, old, n
     assert lake.ids() == [1]
 
 
+def test_why_lists_the_rows_whose_keys_another_file_has(lake):
+    lake.contract(ITEMS + "    on_change: replace\n")
+    load_one(lake, "a", items(1, 2))
+    load_one(lake, "b", items(3))
+    load_one(lake, "b", items(3, 2, 4))
+    assert lake.run("why", "items", "b.csv", "--rows", lake.root / "rows.csv").status == 0
+    listed = (lake.root / "rows.csv").read_text().splitlines()[1:]
+    assert listed == ['"items/b.csv",2,3,"key is already in the table",2,"item 2"']
+
+
 def test_a_request_applies_only_to_the_state_that_was_seen(lake):
     lake.contract(ITEMS + """    rules: Rules = [ColumnValues "id" > 0]\n""")
     a, b = (load_one(lake, name, items(id_)) for name, id_ in (("a", -1), ("b", -2)))

@@ -20,9 +20,11 @@ from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC
 from lakegate import sql
 from lakegate.engines.duckdb import DuckDB, python_rows
 from lakegate.errors import UsageError
+from lakegate.pipeline.books import Books
 from lakegate.pipeline.evaluate import prepare_rules
 from lakegate.pipeline.faulty_cells import add_faulty_cells
 from lakegate.pipeline.feed import Feed
+from lakegate.pipeline.keys import KEY_TAKEN, add_loaded
 from lakegate.pipeline.manifest import Manifest, Staged, new_batch
 from lakegate.pipeline.stage import add_staged, stage
 from lakegate.quality.evaluate import evaluate_rules, failing_rows
@@ -30,6 +32,7 @@ from lakegate.quality.grouped import repeated_rows
 from lakegate.quality.syntax import parse_ruleset
 from lakegate.services.storage import Folder, Storage
 from lakegate.table.delivery import Delivery
+from lakegate.table.edit import Rows
 
 _ROWS_AT_ONCE = 500  # as Python's values, which take many times the room
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -44,7 +47,8 @@ def write_failing_rows(feed: Feed, delivery: Delivery, path: Path) -> int:
     with tempfile.TemporaryDirectory(prefix="lakegate-") as scratch:
         feed = replace(feed, originals=feed.archive, work=Folder(Path(scratch)), engine_name="duckdb")
         # Without partitions, the staged rows are in the order of the sender's file.
-        manifest = stage(feed, batch, replace(feed.shape(feed.read()), spec=UNPARTITIONED_PARTITION_SPEC))
+        state = feed.read()
+        manifest = stage(feed, batch, replace(feed.shape(state), spec=UNPARTITIONED_PARTITION_SPEC))
         assert manifest.staged
         found, key = manifest.findings[delivery.id], feed.contract.key
         with DuckDB(feed.environment.settings.memory_mb) as engine:
@@ -55,6 +59,8 @@ def write_failing_rows(feed: Feed, delivery: Delivery, path: Path) -> int:
             failures = ["SELECT source_file, source_row, -2 AS position, text FROM faulty_cells"]
             if not manifest.staged.keys_distinct and feed.contract.mode != "merge":
                 failures.append(_failure(repeated_rows(key, sql.whole(key)), -1, "repeated key"))
+            if key and feed.contract.mode in ("append", "replace_date") and state.total_rows and not delivery.passed:
+                failures.append(_failure(_taken_keys(Rows(engine, state, state.shape), delivery), -1, KEY_TAKEN))
             if found.typed and feed.contract.rules:
                 failures += _failed_rules(engine, feed, manifest, delivery)
             engine.add_query("failures", sql.query(" UNION ALL ".join(failures)), keep=True)
@@ -65,6 +71,16 @@ def write_failing_rows(feed: Feed, delivery: Delivery, path: Path) -> int:
 
 def _failure(rows: str, position: int, text: str) -> str:
     return f"SELECT source_file, source_row, {position} AS position, {sql.text(text)} AS text FROM ({rows})"
+
+
+def _taken_keys(rows: Rows, delivery: Delivery) -> str:
+    """The rows whose key the table has, apart from a version that this one could replace."""
+    contract, paths = rows.state.contract, [delivery.path, *(part.path for part in delivery.parts)]
+    known = rows.state.ledger.with_any(path=paths, business_date={delivery.business_date} - {None})
+    rows.show_ids("rivals", (rival.id for rival in Books(contract.mode, known).rivals(delivery)))
+    add_loaded(rows, contract.key)
+    staying = "SELECT * FROM loaded ANTI JOIN rivals USING (delivery_id)"
+    return f"SELECT * FROM staged SEMI JOIN ({staying}) AS staying USING ({sql.names(contract.key)})"
 
 
 def _failed_rules(engine: DuckDB, feed: Feed, manifest: Manifest, delivery: Delivery) -> list[str]:

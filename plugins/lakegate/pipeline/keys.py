@@ -17,6 +17,7 @@ from lakegate.table.edit import Rows
 Key = Sequence[str]
 
 OTHERS = "others"  # stands among delivery ids for rows that have none
+KEY_TAKEN = "key is already in the table"
 _OWNER = f"coalesce(delivery_id, '{OTHERS}')"
 _WORD = 63  # the bits of a BIGINT, without its sign
 
@@ -122,4 +123,4 @@ def taken_keys(engine: Engine, key: Key, clashing: Mapping[str, set[str]], *, wi
     if engine.has_repeats("owned", key):  # rare, and slow
         rows += f' QUALIFY row_number() OVER (PARTITION BY {row} ORDER BY o."#file" NULLS LAST) = 1'
     note = """coalesce('loaded from ' || "#file", 'written by someone else')"""
-    return as_problems(engine, rows, key, "key is already in the table", note)
+    return as_problems(engine, rows, key, KEY_TAKEN, note)
