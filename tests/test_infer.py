@@ -246,6 +246,11 @@ def test_a_comma_in_one_column_does_not_change_the_points_of_another(lake):
     assert columns() == "pair string, price decimal(18,3)"
 
 
+def test_a_file_with_both_marks_settles_no_thousands(lake):
+    file = lake.write("a.csv", "preis;lat;menge;kg\n29,99;52.5201;25.000;1,250\n")
+    assert loaded(lake, file) == [["29,99", Decimal("52.5201"), "25.000", "1,250"]]
+
+
 def test_an_encoding_is_never_detected(lake):
     file = SAMPLES / "raw/uriage/uriage_20250401.csv"
     refused = lake.run("infer", file)

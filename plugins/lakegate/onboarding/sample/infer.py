@@ -175,15 +175,23 @@ def _merged(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def _with_decimal_comma(found: _Survey, again: Callable[[], _Survey]) -> _Survey | None:
-    """The mark belongs to the whole file. If another column would lose by it, those with commas stay text."""
+    """The mark belongs to the whole file. If another column would lose by it, those with commas stay text.
+
+    So do those with 1.000 and no clear point of their own, which a load would settle by the points alone.
+    """
     commas = {name for name, seen in found.evidence.items() if Convention.DECIMAL_COMMA in seen.conventions}
     if not commas:
         return None
     second = again()
     if found.numbers() <= second.numbers() and commas & second.numbers():
         return second
-    for name in commas & found.numbers():
-        found.choices[name] = ({"type": "string"}, "has decimal commas, where the file also has decimal points")
+    numbers = found.numbers()
+    for name in numbers if commas & numbers else ():
+        shown = found.evidence[name].conventions
+        if name in commas:
+            found.choices[name] = ({"type": "string"}, "has decimal commas, where the file also has decimal points")
+        elif shown & {Convention.LONE_POINT, Convention.WHOLE_COMMA} and Convention.DECIMAL_POINT not in shown:
+            found.choices[name] = ({"type": "string"}, _UNSETTLED)
     return None
 
 

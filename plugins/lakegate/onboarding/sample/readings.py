@@ -13,7 +13,7 @@ from lakegate.contract.time_format import OFFSET
 from lakegate.contract.types import parse_type
 from lakegate.engines.cells import read_cells
 from lakegate.engines.duckdb import DuckDB
-from lakegate.engines.plain import cast_plain
+from lakegate.engines.plain import cast_plain, plain_conventions
 from lakegate.values.column import ColumnCheck
 from lakegate.values.steps import Convention
 
@@ -117,6 +117,9 @@ class Trial:
                         unusual[name] = cells
                     else:
                         self._accept(self.columns[name], reading, cells, plain)
+                        if reading == DECIMAL and not check.decimal:
+                            showing = plain_conventions(cells).items()
+                            self.columns[name].conventions.update(shown for shown, at in showing if at.true_count)
             if not unusual:
                 continue
             result, start = read_cells(self.engine, pa.concat_arrays(list(unusual.values())), check), 0
