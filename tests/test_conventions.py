@@ -104,6 +104,15 @@ def test_why_lists_each_row_that_the_rest_of_its_file_holds(lake, format_, colum
     assert [int(row["source_row"]) for row in rows] == listed
 
 
+@pytest.mark.parametrize("format_", ["csv", "excel"])
+def test_a_columns_own_null_number_is_null_in_any_spelling(lake, format_):
+    own = {"a": ["-999.0"], "b": ["-99.9"], "c": ["0000"], "d": None}
+    columns = {name: {"type": "double"} | ({"null_values": nulls} if nulls else {}) for name, nulls in own.items()}
+    feed(lake, format_, columns, null_values=["-1.0"])
+    content = "a,b,c,d\n-999,-99.90,0,-1\n" if format_ == "csv" else workbook([list(own), [-999, -99.9, 0, -1]])
+    assert lake.check(content)["preview"] == [{"a": None, "b": None, "c": 0, "d": -1}]
+
+
 def test_text_and_nulls_settle_nothing(lake):
     feed(lake, "csv", {"version": "string", "price": {"type": "double", "null_values": ["-9.9"]}})
     assert faults(lake.check("version;price\n1.5;-9.9\n1.5;1.250\n")) == [("price", 1, [2])]

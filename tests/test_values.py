@@ -124,7 +124,7 @@ CASES = [
             **dict.fromkeys(["2024-02-30", "0000-01-01", "45444", "infinity", "13/13/2024", "2024-06"], Held("not a")),
             "9999-12-31": date.max,
             "01/02/2024": Held("`format`"),
-            "24-06-01": Held("century_from"),
+            **dict.fromkeys(["24-06-01", "14-MAR-57", "14mar57", "1 June 24"], Held("century_from")),
             "45444.5": Held("day number"),
             "2024-06-01 10:00": Held("time of day"),
         },
@@ -195,6 +195,11 @@ CASES = [
     (column("string", trim=True, required=True), {" a ": "a", "  ": Held("required"), None: Held("required")}),
     (column("string", max_length=2), {"ＡＢ": "ＡＢ", "AＢC": Held("longer than 2 characters")}),
     (column("string", pattern="a|b'c"), {"a": "a", "b'c": "b'c", "ab": Held("pattern"), "a\n": Held("pattern")}),
+    (
+        column("double", null_values=("-999", "0.5"), null_numbers=("-999", "0.5")),
+        {**dict.fromkeys(["-999.0", "-0999", "-999,00", "-9.99e2", ".50"]), "999": 999, "-999.01": -999.01, "0": 0},
+    ),
+    (column("int", required=True, null_values=("0",), null_numbers=("0",)), {"0.0": Held("required"), "10": 10}),
     (column("int", null_values=("NA", "-1")), {"NA": None, " NA": None, "-1": None, "1": 1, "na": Held("not an int")}),
 ]
 

@@ -41,7 +41,7 @@ def cast_plain(cells: pa.Array, check: ColumnCheck) -> pa.Array | None:
     point_in_doubt = check.both_marks or Convention.LONE_POINT in check.undecided
     if check.pattern or check.trim or point_in_doubt or (check.required and cells.null_count):
         return None
-    if check.null_values and _may_spell_null(cells, check.null_values):
+    if check.null_values and _may_spell_null(cells, check):
         return None
     try:
         if cells.null_count == len(cells):
@@ -64,8 +64,12 @@ def plain_conventions(cells: pa.Array) -> dict[Convention, pa.BooleanArray]:
     return {Convention.LONE_POINT: lone, Convention.DECIMAL_POINT: pc.and_not(pc.match_substring(cells, "."), lone)}
 
 
-def _may_spell_null(cells: pa.Array, null_values: tuple[str, ...]) -> bool:
-    return bool(pc.any(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(null_values))).as_py())
+def _may_spell_null(cells: pa.Array, check: ColumnCheck) -> bool:
+    for number in check.null_numbers:
+        whole, _, fraction = number.lstrip("-0").partition(".")
+        if pc.any(pc.match_substring_regex(cells, rf"^-?0*{whole}(?:[.,]{fraction}0*)?$")).as_py():
+            return True
+    return bool(pc.any(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(check.null_values))).as_py())
 
 
 def _numbers(cells: pa.Array, check: ColumnCheck) -> pa.Array | None:

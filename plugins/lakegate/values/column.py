@@ -9,7 +9,7 @@ from lakegate.contract.model import Contract
 from lakegate.contract.time_format import NARROW, POSIX_CENTURY, WIDE
 from lakegate.contract.types import NUMBERS, TIMES, ColumnType
 from lakegate.errors import SettingError
-from lakegate.values.numbers import number_steps
+from lakegate.values.numbers import number_steps, plain_numbers
 from lakegate.values.steps import Convention, Steps, first_fault, matches
 from lakegate.values.times import time_steps
 
@@ -35,6 +35,7 @@ class ColumnCheck:
     decimal: str | None
     timezone: str
     century_from: int = POSIX_CENTURY
+    null_numbers: tuple[str, ...] = ()  # null in any spelling
     # The rest depends on the file, and `conventions` decides it.
     undecided: frozenset[Convention] = frozenset({Convention.LONE_COMMA})  # the spellings that have two readings
     both_marks: bool = False
@@ -55,6 +56,8 @@ def column_checks(contract: Contract) -> dict[str, ColumnCheck]:
             decimal=source.decimal,
             timezone=contract.timezone,
             century_from=column.century.start,
+            # Not the source's: its -1 may be meant for ids, and must not take an amount of -1.00.
+            null_numbers=plain_numbers(column.null_values or ()) if column.data_type.kind in NUMBERS else (),
         )
         for name, column in contract.columns.items()
     }
@@ -96,12 +99,16 @@ def column_query(check: ColumnCheck) -> sql.Query:
     for step in [{"kept": kept}, *_reading(check)]:
         expressions = ", ".join(f"{expression} AS {sql.name(name)}" for name, expression in step.items())
         source = f"(SELECT *, {expressions} FROM {source})"
+    value, kept = "value", "kept"
+    if check.null_numbers:
+        is_null = f"coalesce(fault IS NULL AND plain IN ({sql.texts(check.null_numbers)}), FALSE)"
+        value, kept = (f"CASE WHEN NOT {is_null} THEN {name} END" for name in (value, kept))
     breaches = "".join(
         f", CASE WHEN {condition} THEN {sql.text(message)} END AS breach_{i}"
-        for i, (condition, message) in enumerate(_constraints(check))
+        for i, (condition, message) in enumerate(_constraints(check, kept))
     )
     return sql.query(f"""
-        SELECT CASE WHEN fault IS NULL THEN value END AS value, CAST(convention AS TEXT) AS convention,
+        SELECT CASE WHEN fault IS NULL THEN {value} END AS value, CAST(convention AS TEXT) AS convention,
             CAST(fault AS TEXT) AS fault {breaches}
         FROM {source} ORDER BY position
     """)
@@ -121,12 +128,12 @@ def _reading(check: ColumnCheck) -> Steps:
     return [clean, {"value": value}, {"fault": first_fault([("value IS NULL", "not a boolean")]), "convention": "NULL"}]
 
 
-def _constraints(check: ColumnCheck) -> list[tuple[str, str]]:
+def _constraints(check: ColumnCheck, kept: str) -> list[tuple[str, str]]:
     constraints = []
     if check.required:
-        constraints.append(("kept IS NULL", "empty, but a value is required"))
+        constraints.append((f"{kept} IS NULL", "empty, but a value is required"))
     if check.max_length:
-        constraints.append((f"length(kept) > {check.max_length}", f"longer than {check.max_length} characters"))
+        constraints.append((f"length({kept}) > {check.max_length}", f"longer than {check.max_length} characters"))
     if check.pattern:
-        constraints.append((f"NOT {matches('kept', check.pattern)}", f"does not match the pattern {check.pattern}"))
+        constraints.append((f"NOT {matches(kept, check.pattern)}", f"does not match the pattern {check.pattern}"))
     return constraints

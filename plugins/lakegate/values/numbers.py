@@ -1,6 +1,7 @@
 """Reads numbers by their digits, so that nothing is rounded on the way."""
 
-from collections.abc import Set
+import re
+from collections.abc import Iterable, Set
 
 from lakegate import sql
 from lakegate.contract.types import WHOLE_NUMBERS, ColumnType
@@ -12,6 +13,13 @@ _SHORTENED = "in exponent form, which may have lost digits: send the whole numbe
 
 # Spreadsheets show a number of more than 11 digits as 1.23457E+15, and save what they show.
 _SPREADSHEET_DIGITS = 11
+_ONE_READING = re.compile(r"(?!-?[1-9]\d{0,2}[.,]\d{3}$)(-?(?:0|[1-9]\d*))(?:[.,](\d*?)0*)?", re.ASCII)
+
+
+def plain_numbers(texts: Iterable[str]) -> tuple[str, ...]:
+    """Those that are plainly numbers, as the step `plain` spells them. 0000 is a code, and 9.999 has two readings."""
+    found = filter(None, map(_ONE_READING.fullmatch, texts))
+    return tuple(".".join(filter(None, number.groups())) for number in found)
 
 
 def number_steps(kind: ColumnType, decimal: str | None, undecided: Set[Convention], both_marks: bool) -> Steps:

@@ -25,6 +25,7 @@ _SHAPES = (
     EITHER_ORDER,
 )
 
+_TWO_DIGIT_YEAR = rf"\d{{1,2}}(?:[-/.]\d{{1,2}}[-/.]|[-/ ]?(?:{MONTH_NAME})[-/ ]?)\d\d(?:[t ].*)?"
 _DAY_NUMBER = "it may be a spreadsheet's day number, so format the cells as dates"
 _DAY = 86_400_000_000
 _FIRST, _LAST = -62_135_596_800_000_000, 253_402_300_799_999_999  # the years 1 to 9999, which every engine reads
@@ -47,7 +48,7 @@ def time_steps(kind: str, spelling: str | None, century_from: int, zone: str, bo
         faults.insert(0, (too_long, f"{unreadable}: it may count milliseconds, so send seconds, or use long"))
     elif not spelling:
         faults = [
-            (matches("clean", r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(?:[t ].*)?"), f"has a two-digit year: {with_century}"),
+            (matches("clean", _TWO_DIGIT_YEAR), f"has a two-digit year: {with_century}"),
             (matches("clean", r"[2-6]\d{4}(?:[.,]\d+)?"), f"{unreadable}: {_DAY_NUMBER}"),
             *faults,
             ("either AND order_shown IS NULL AND month <> day", f"could be day first or month first: {name_it}"),
