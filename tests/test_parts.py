@@ -131,6 +131,15 @@ def test_a_part_that_is_restored_under_its_marker_is_held(lake):
     assert ("restored backup" in messages(lake.load().deliveries[0]), lake.ids()) == (True, [2, 3])
 
 
+def test_a_removed_part_that_is_restored_completes_nothing(lake):
+    land(lake, a=[1])
+    old = lake.home / f"landing/{DAY}/a.csv"
+    aside = old.rename(lake.root / "a.csv")
+    land(lake, b=[2])
+    aside.rename(old)
+    assert ("restored backup" in messages(lake.load().deliveries[0]), lake.ids()) == (True, [2])
+
+
 def test_parts_from_a_clock_that_is_ahead_can_be_tidied_away(lake, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     for name, content in {"a.csv": items(1, 2), "b.csv": items(3), "_SUCCESS": ""}.items():

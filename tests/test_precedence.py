@@ -70,6 +70,20 @@ def test_a_held_revision_lifts_no_backup_over_another_path(lake, mode):
     assert (lake.run("release", "items", "a.csv", *FORCE).status, names(lake)) == (0, ["a"])
 
 
+def test_a_backup_from_a_clock_that_is_ahead_is_held(lake):
+    lake.contract(ITEMS + "    mode: replace\n")
+    for name, hours in [("old", -2), ("new", -3), ("old", -2)]:
+        last = lake.load("items", land(lake, "a", named(name), hours))
+    assert (last.status, names(lake)) == (3, ["new"])
+
+
+def test_a_backup_of_a_file_that_was_shortened_is_held(lake):
+    lake.contract(ITEMS + "    mode: replace\n")
+    load_one(lake, "a", items(1, 2, 3), hours_old=48)
+    load_one(lake, "a", items(1, 2))
+    assert (load_one(lake, "a", items(1, 2, 3), hours_old=48)["outcome"], lake.ids()) == ("held", [1, 2])
+
+
 def test_an_undo_brings_back_no_restored_backup(lake):
     lake.contract(ITEMS + "    mode: replace\n")
     load_one(lake, "a", named("a"))
@@ -105,6 +119,8 @@ def test_files_from_one_clock_that_is_ahead_keep_their_order(lake):
         ("in/year=2025/month=01/day=09/stock.csv", (2025, 1, 9)),
         ("in/2024-12-31/stock_2025.01.01_2025.01.09.csv", (2025, 1, 9)),
         ("in/stock_20250109_203007.csv", (2025, 1, 9)),
+        ("in/stock_09012025_200007.csv", ()),
+        ("in/stock_09Jan2025_193011.csv", ()),
         ("in/stock_202501.csv", (2025, 1)),
         ("in/stock_09012025.csv", ()),
         ("in/stock_09-01-2025_10.csv", ()),
@@ -157,69 +173,45 @@ def test_names_count_where_order_by_ties_and_rows_differ(lake, same_run):
     assert (list(lake.files().outcomes.values()), names(lake)) == (["loaded"] * 3 + ["held"], ["ninth", "other"])
 
 
-def dated(mode):
-    return ITEMS.replace("*.csv", "{date:%Y%m%d}.csv") + f"    mode: {mode}\n"
-
-
 @pytest.mark.parametrize("mode", ["merge", "replace"])
-def test_a_path_that_gains_its_date_lets_no_earlier_file_win(lake, mode):
+def test_a_duplicate_hides_no_later_name(lake, mode):
     lake.contract(f"{ITEMS}    mode: {mode}\n")
-    load_one(lake, "20250109", named("ninth"))
+    files = {"20250101": "open", "20250109": "open", "20250105": "closed"}
+    outcomes = [load_one(lake, name, named(state))["outcome"] for name, state in files.items()]
+    assert (outcomes, names(lake)) == (["loaded", "duplicate", "held"], ["open"])
+
+
+def test_a_swap_with_an_earlier_name_beats_no_later_one(lake):
+    lake.contract(ITEMS + "    mode: merge\n")
+    load_one(lake, "20250109", "id,name\n2,ninth\n")
     load_one(lake, "20250101", named("first"))
-    lake.contract(dated(mode))
-    assert "rebuild the feed" in messages(load_one(lake, "20250105", named("fifth")))
-    assert "rebuild the feed" in lake.run("release", "items", "20250101.csv").out
-    assert lake.run("rebuild", "items").status == 0
-    assert [lake.run("release", "items", f"2025010{day}.csv").status for day in (1, 5)] == [0, 0]
-    assert (names(lake), lake.run("verify", "items").status) == (["ninth"], 0)
-    assert [d["business_date"][-1] for d in lake.files().deliveries] == ["1", "5", "9"]
+    load_one(lake, "20250105", "id,name\n1,fifth\n2,fifth\n", hours_old=48)
+    again = lake.run("release", "items", "20250105.csv", "--replace")
+    assert (again.status, "20250109.csv" in again.out, names(lake)) == (3, True, ["first", "ninth"])
 
 
-@pytest.mark.parametrize("mode", ["merge", "replace"])
-def test_a_path_that_gains_its_date_takes_later_files_at_once(lake, mode):
-    lake.contract(f"{ITEMS}    mode: {mode}\n")
-    load_one(lake, "20250109", named("ninth"))
-    lake.contract(dated(mode))
-    assert (load_one(lake, "20250110", named("tenth"))["outcome"], names(lake)) == ("loaded", ["tenth"])
-
-
-@pytest.mark.parametrize("mode", ["merge", "replace"])
-def test_a_rebuild_ranks_by_the_dates_that_a_path_has_gained(lake, mode):
-    lake.contract(f"{ITEMS}    mode: {mode}\n")
-    load_one(lake, "09012025", named("ninth"))
-    load_one(lake, "01012025", named("first"))
-    lake.contract(dated(mode).replace("%Y%m%d", "%d%m%Y"))
-    assert "Rebuild all dates" in lake.run("rebuild", "items", "--from", "2025-01-09").err
-    assert (lake.run("rebuild", "items").status, names(lake), lake.run("verify", "items").status) == (0, ["ninth"], 0)
-
-
-@pytest.mark.parametrize("mode", ["merge", "replace"])
-def test_a_path_that_loses_its_date_makes_no_new_file_stale(lake, mode):
-    lake.contract(dated(mode))
-    load_one(lake, "20250109", named("ninth"))
+def test_an_undo_passes_over_no_later_name(lake):
+    lake.contract(ITEMS + "    mode: replace\n")
     load_one(lake, "20250101", named("first"))
-    lake.contract(f"{ITEMS}    mode: {mode}\n")
-    assert "rebuild the feed" in messages(load_one(lake, "current", named("current")))
-    assert (lake.run("rebuild", "items").status, names(lake)) == (0, ["ninth"])
-    assert (lake.run("release", "items", "current.csv").status, names(lake)) == (0, ["current"])
-
-
-@pytest.mark.parametrize("mode", ["merge", "replace"])
-def test_a_change_of_mode_lets_no_earlier_name_win(lake, mode):
-    lake.contract(KEYLESS)
     load_one(lake, "20250109", named("ninth"))
-    load_one(lake, "20250101", named("first"))
-    lake.contract(f"{ITEMS}    mode: {mode}\n")
-    refused = lake.run("rebuild", "items")
-    assert (refused.status, "{date}" in refused.out, names(lake)) == (3, True, ["first", "ninth"])
-    lake.contract(dated(mode))
-    assert (lake.run("rebuild", "items").status, names(lake)) == (0, ["ninth"])
+    load_one(lake, "20250105", named("fifth"), hours_old=48)
+    assert lake.run("undo", "items", "20250109.csv", "--json").outcomes["20250105.csv"] == "held"
+    assert (lake.run("release", "items", "20250105.csv", "--replace").status, names(lake)) == (0, ["fifth"])
+
+
+def test_a_correction_under_its_own_name_meets_no_later_name(lake):
+    lake.contract(ITEMS.replace("name: string", "name: string\n      v: int") + "    mode: merge\n    order_by: v\n")
+    for name, row in [("20250101", "1,typo,1"), ("20250102", "2,b,2"), ("20250101", "1,right,1")]:
+        assert load_one(lake, name, f"id,name,v\n{row}\n")["outcome"] == "loaded"
+    assert names(lake) == ["b", "right"]
 
 
 WHOLE = "name,id\nsecond,77\nthird,12345\nfourth,88\n"
 
 
-@pytest.mark.parametrize("pauses", [["third,12"], ["third,1", "third,12345\nfou"], ["third,12", "second,7"]])
+@pytest.mark.parametrize(
+    "pauses", [["third,12"], ["third,1", "third,12345\nfou"], ["third,12345"], ["third,12", "second,7"]]
+)
 @pytest.mark.parametrize("settings", ["mode: merge", "mode: replace", "on_change: hold", "on_change: append"])
 def test_a_finished_upload_leaves_things_as_if_its_start_had_never_come(lake, settings, pauses):
     lake.contract(f"{ITEMS if 'mode' in settings else KEYLESS}    {settings}\n")
@@ -262,6 +254,27 @@ def test_a_paused_copy_of_a_loaded_file_leaves_no_trace(lake, settings):
     assert (lake.ids(), lake.run("verify", "items").status) == ([77, 88, 12345], 0)
 
 
+@pytest.mark.parametrize("settings", ["mode: merge", "mode: replace", ""])
+def test_a_copy_that_keeps_its_time_may_pause_between_two_lines(lake, settings):
+    lake.contract(f"{ITEMS}    {settings}\n")
+    load_one(lake, "a", items(1))
+    assert (load_one(lake, "a", items(1, 2), hours_old=48)["outcome"], lake.ids()) == ("loaded", [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "outcome"),
+    [("replace", "a", "held"), ("replace", "b", "held"), ("merge", "a", "held"), ("merge", "b", "loaded")],
+)
+def test_a_pause_lets_no_old_file_win(lake, mode, name, outcome):
+    lake.contract(f"{ITEMS}    mode: {mode}\n")
+    load_one(lake, "a", named("new"))
+    start = load_one(lake, name, "id,name\n1,o")
+    assert load_one(lake, name, named("old"), hours_old=48)["outcome"] == outcome
+    if outcome == "held":
+        lake.run("undo", "items", start["id"])
+    assert (names(lake), lake.run("verify", "items").status) == (["new"], 0)
+
+
 def cut_and_held(lake, settings="mode: merge"):
     lake.contract(f"{ITEMS}    {settings}\n")
     start = load_one(lake, "a", "name,id\nzero,5\nfirst,12")
@@ -296,7 +309,7 @@ def test_a_finished_file_is_dismissed_only_after_its_start(lake):
     assert ([lake.run("undo", "items", wanted).status for wanted in (start, "a.csv")], lake.ids()) == ([0, 0], [])
 
 
-@pytest.mark.parametrize("earlier", ["name,id\nsecond,77\n", "name,id\nsecond,77", "name,id\nother,7"])
+@pytest.mark.parametrize("earlier", ["name,id\nsecond,77\n", "name,id\nother,7"])
 def test_a_file_that_grew_by_whole_lines_or_changed_is_a_new_revision(lake, earlier):
     lake.contract(KEYLESS)
     load_one(lake, "a", earlier)

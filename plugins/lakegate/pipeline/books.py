@@ -100,6 +100,10 @@ class Books:
         """The earlier revisions that it completes, and whose place it has yet to take."""
         return [d for d in self.of_path(arrival.path) if d.id in arrival.completes and d.passed]
 
+    def outranked_by_starts(self, arrival: Arrival) -> list[Delivery]:
+        mates = self.slot_mates(arrival) if arrival.completes else ()
+        return [delivery for delivery in mates if delivery.displaced_by in arrival.completes]
+
     def history(self, arrival: Arrival, count: int) -> list[Delivery]:
         """What dynamic rules look back on, oldest first. In `replace`, every snapshot but the last is displaced."""
         found: list[Delivery] = []

@@ -20,10 +20,11 @@ def with_their_starts(feed: Feed, arrivals: Sequence[Arrival], known: Sequence[D
 
     def with_starts(arrival: Arrival) -> Arrival:
         starts = set(arrival.completes)
+        is_new = all(other.sha256 != arrival.sha256 or other.id == arrival.id for other in revisions[arrival.path])
         for earlier in revisions[arrival.path]:
             if earlier.id == arrival.id or earlier.seen_at > arrival.seen_at or not earlier.passed:
                 continue
-            if not (earlier.id in starts or _completes(feed, arrival, earlier)):
+            if not (earlier.id in starts or _completes(feed, arrival, earlier, is_new)):
                 break
             starts.add(earlier.id)
         standing = [d.id for d in revisions[arrival.path] if d.id in starts and d.passed]
@@ -34,32 +35,30 @@ def with_their_starts(feed: Feed, arrivals: Sequence[Arrival], known: Sequence[D
     return [found.get(arrival.id, arrival) for arrival in arrivals]
 
 
-def _completes(feed: Feed, arrival: Arrival, earlier: Delivery) -> bool:
+def _completes(feed: Feed, arrival: Arrival, earlier: Delivery, is_new: bool) -> bool:
     now = {part.path: part for part in arrival.parts}
     if arrival.business_date != earlier.business_date or any(part.path not in now for part in earlier.parts):
         return False
     if changed := [part for part in earlier.parts if part.sha256 != now[part.path].sha256]:
-        return all(_was_cut(feed, part, now[part.path]) for part in changed)
+        return all(_was_cut(feed, part, now[part.path], is_new) for part in changed)
     return len(now) > len(earlier.parts) and arrival.marked_at == (earlier.marked_at or earlier.modified_at)
 
 
-def _was_cut(feed: Feed, earlier: Part, later: Part) -> bool:
-    """Whether the earlier bytes end inside a line, and are the start of the later ones."""
+def _was_cut(feed: Feed, earlier: Part, later: Part, is_new: bool) -> bool:
+    """Whether the earlier bytes are the start of the later ones, and were no whole file."""
     if later.size <= earlier.size or not feed.archive.info(earlier.original):
         return False
-    tail = _tail(feed.archive, earlier.original, earlier.size)  # UTF-16 and UTF-32 pad a line break with zeros
-    if _is_line_break(tail.rstrip(b"\0")[-1:]) or tail != _tail(feed.originals, later.original, earlier.size):
+    tail = _tail(feed.archive, earlier.original, earlier.size)
+    ends_a_line = tail.rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 and UTF-32 pad a line break with zeros
+    # No file grows into the past, but a copy that keeps times sets the time last.
+    was_copied = is_new and later.modified_at < earlier.modified_at
+    if (ends_a_line and not was_copied) or tail != _tail(feed.originals, later.original, earlier.size):
         return False
     digest = hashlib.sha256()
     with feed.originals.open(later.original) as stream:
         for start in range(0, earlier.size, CHUNK):
             digest.update(stream.read(min(CHUNK, earlier.size - start)))
-        # Many a whole file has no line break after its last row.
-        return digest.hexdigest() == earlier.sha256 and not _is_line_break(stream.read(4).lstrip(b"\0")[:1])
-
-
-def _is_line_break(byte: bytes) -> bool:
-    return byte in (b"\n", b"\r")
+    return digest.hexdigest() == earlier.sha256
 
 
 def _tail(storage: Storage, key: str, end: int) -> bytes:

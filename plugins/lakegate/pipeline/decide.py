@@ -105,7 +105,10 @@ class _Judge:
         for start in cut:
             reason = f"it was only the start of {arrival.named}"
             self.books.put(start.after(self.moment.event(Outcome.SUPERSEDED, "other", reason)))
-        outranked = [d for d in self.books.slot_mates(arrival) if d.displaced_by in arrival.completes] if cut else []
+        outranked = self.books.outranked_by_starts(arrival) if cut else []
+        if cut and not outranked:  # so it need not outrank its start, which bears the time of the upload
+            times = [d.modified_at + timedelta(microseconds=1) for d in self.books.of_path(arrival.path) if d.passed]
+            arrival = arrival.model_copy(update={"modified_at": max([arrival.sent_at, *times])})
         self._judge(arrival, must_enter=bool(outranked))
 
         verdict = self.books.changed[arrival.id]

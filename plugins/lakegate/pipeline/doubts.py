@@ -86,8 +86,15 @@ class Doubts:
         # Under `on_change: append` an old revision displaces nothing, but one that is loaded would be doubled.
         if self.contract.on_change == "append" and not any(d.sha256 == arrival.sha256 for d in revisions):
             return []
-        objections = misranking.objections(arrival, [*rivals, *self.disputed(arrival)], self.contract)
-        return list(objections) or list(misranking.goes_back_in_time(arrival, revisions))
+        competitors = [*rivals, *self.disputed(arrival)]
+        duplicates = [d for other in competitors for d in self.books.copies(other) if d.outcome == Outcome.DUPLICATE]
+        # As the ledger has them, with any start that this arrival is about to take the place of.
+        passed = [self.books.before.get(d.id, d) for d in self.books.of_path(arrival.path)]
+        return (
+            list(misranking.objections(arrival, competitors, self.contract, duplicates))
+            or list(misranking.goes_back_in_time(arrival, [*revisions, *self.books.outranked_by_starts(arrival)]))
+            or list(misranking.brings_back_a_file(arrival, [d for d in passed if d.passed]))
+        )
 
     def _cut_starts_left(self, arrival: Arrival, displaced: Sequence[Delivery]) -> Iterator[Objection]:
         """Once this passes, it supersedes the held file that shows a loaded one to be cut."""

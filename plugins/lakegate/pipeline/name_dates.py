@@ -14,6 +14,8 @@ _DATE = re.compile(
 )
 # In 09-01-2025_10.csv, 2025_10 is no month.
 _YEAR_LAST = re.compile(r"(?<![0-9])[0-9]{1,2}([-_.])[0-9]{1,2}\1(?:19|20)[0-9]{2}(?![0-9])")
+# Nor is 200007 one in 09012025_200007.csv.
+_TIME_OF_DAY = re.compile(r"[0-9]{4}.*(?<![0-9])[0-9]{6}(?![0-9])")
 
 
 def named_date(path: str) -> tuple[int, ...]:
@@ -23,7 +25,7 @@ def named_date(path: str) -> tuple[int, ...]:
         # Beside a whole date, 203007 is a time of day or a serial number.
         if days := [found for found in dates if len(found) == 3]:
             return max(days)
-        if dates and not _YEAR_LAST.search(text):
+        if dates and not (_YEAR_LAST.search(text) or _TIME_OF_DAY.search(text)):
             return max(dates)
     return ()
 

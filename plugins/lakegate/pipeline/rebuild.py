@@ -12,7 +12,7 @@ from lakegate.pipeline.evaluate import evaluate
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest, new_batch
 from lakegate.pipeline.recheck import recheck
-from lakegate.pipeline.redating import all_redated
+from lakegate.pipeline.redating import left_behind, new_dates, redated
 from lakegate.pipeline.reread import changed_values
 from lakegate.pipeline.settle import settle, settle_again
 from lakegate.pipeline.stage import stage
@@ -77,12 +77,11 @@ class _Rebuild:
             create_table(self.feed.catalog, self.contract.table, state.fit((), empty=True))
             state = self.feed.read(mending=True)
         stored = state.ledger.with_any(passed=[True])
-        passed = all_redated(stored, self.contract)
-        regrouped = old_terms.mode != self.contract.mode
-        if [d.id for d in passed] != [d.id for d in stored] and self.contract.mode in ("replace", "merge"):
-            if self.dates:
-                raise UsageError("the new {date} in source.path ranks loaded files otherwise. Rebuild all dates")
-            regrouped = True
+        changing = new_dates(state, stored)
+        passed, reranked = redated(stored, changing), bool(changing) and self.contract.mode != "append"
+        if reranked and self.dates:
+            raise UsageError("source.path now gives loaded files other business dates. Rebuild all dates")
+        regrouped = reranked or old_terms.mode != self.contract.mode
         chosen = [delivery for delivery in passed if delivery.business_date in self.dates]
         if self.dates and not chosen:
             return Rebuilt()
@@ -94,6 +93,7 @@ class _Rebuild:
             recheck(self.feed, state, shape, staged.manifest, chosen, loading, bool(self.dates)) if staged else {}
         )
         objected = objections(passed, displaced_by, self.contract) if regrouped else {}
+        objected |= left_behind(stored, changing) if reranked else {}
         findings |= {id_: findings[id_].plus([Problem(message=message)]) for id_, message in objected.items()}
 
         moment = Moment(datetime.now(UTC), state.next_version, self.by)

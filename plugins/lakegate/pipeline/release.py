@@ -7,7 +7,7 @@ from lakegate.errors import UsageError
 from lakegate.pipeline.decide import RELEASABLE
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest, Release, new_batch
-from lakegate.pipeline.redating import redated
+from lakegate.pipeline.redating import new_dates, redated
 from lakegate.pipeline.run import run
 from lakegate.table.delivery import Delivery, Outcome
 
@@ -28,7 +28,7 @@ def plan_release(feed: Feed, wanted: str, request: Release) -> Manifest:
         contract=feed.contract,
         batch=new_batch(started_at),
         started_at=started_at,
-        arrivals=[redated(delivery.arrival, feed.contract)] if due else [],
+        arrivals=[redated([delivery], new_dates(state, [delivery]))[0].arrival] if due else [],
         release=request,
     )
 

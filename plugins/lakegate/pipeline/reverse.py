@@ -49,17 +49,26 @@ def _next_in_line(waiting: Sequence[Delivery], books: Books, contract: Contract,
     """One that was outranked on arrival has never met the guards. If they would have held it, they hold it now."""
     standing: list[Delivery] = []
     held: list[Delivery] = []
+
+    def hold(delivery: Delivery, objections: Sequence[guards.Objection]) -> None:
+        findings = delivery.findings.plus(guards.as_problems(objections))
+        held.append(delivery.checked_again(moment.event(Outcome.HELD, "other"), findings))
+
+    unguarded = {d.id for d in waiting if not (d.was(Outcome.LOADED) or d.forced)}
     for delivery in waiting:
         objections: list[guards.Objection] = []
-        if standing and not (delivery.was(Outcome.LOADED) or delivery.forced):
+        if standing and delivery.id in unguarded:
             objections += guards.needs_permission(delivery, standing, contract)
             objections += misranking.objections(delivery, standing, contract)
             objections += guards.shrinks(delivery.findings.rows, standing[0].findings.rows)
         if objections:
-            findings = delivery.findings.plus(guards.as_problems(objections))
-            held.append(delivery.checked_again(moment.event(Outcome.HELD, "other"), findings))
+            hold(delivery, objections)
         else:
             standing, held = [delivery], []
+    for delivery in waiting:
+        passed_over = delivery.id in unguarded and delivery.rank < standing[0].rank
+        if passed_over and (objections := list(misranking.objections(delivery, standing, contract))):
+            hold(delivery, objections)
     for delivery in held:
         books.put(delivery)
     return standing

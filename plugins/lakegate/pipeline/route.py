@@ -18,6 +18,7 @@ from lakegate.pipeline.keys import add_loaded, shared_keys, taken_keys
 from lakegate.pipeline.manifest import Manifest
 from lakegate.pipeline.merge import contenders, disputes, row_digest
 from lakegate.pipeline.name_dates import named_date
+from lakegate.pipeline.redating import check_dates
 from lakegate.pipeline.stage import add_staged
 from lakegate.quality.history import runs_needed
 from lakegate.table.delivery import Delivery, Outcome
@@ -38,7 +39,11 @@ def route(feed: Feed, manifest: Manifest, state: TableState, *, again: bool = Fa
         files = {(arrival.path, arrival.sha256) for arrival in manifest.arrivals}
         forgotten = {delivery.id for delivery in known if (delivery.path, delivery.sha256) in files}
         known = [delivery for delivery in known if delivery.id not in forgotten]
+    if manifest.arrivals:
+        check_dates(state, manifest.arrivals, known)
     manifest = manifest.model_copy(update={"arrivals": with_their_starts(feed, manifest.arrivals, known)})
+    if starts := {id_ for arrival in manifest.arrivals for id_ in arrival.completes}:
+        known += [d for d in state.ledger.with_any(outcome=[Outcome.SUPERSEDED.value]) if d.displaced_by in starts]
     moment = Moment(datetime.now(UTC), state.next_version, manifest.release.by if manifest.release else None)
     facts = Facts(known, moment, feed.environment.settings.max_days_ahead, 0 if forgotten else state.total_rows or 0)
 
@@ -59,7 +64,8 @@ def route(feed: Feed, manifest: Manifest, state: TableState, *, again: bool = Fa
         others = {id_ for ids in [*overlaps.contenders.values(), *overlaps.disputes.values()] for id_ in ids}
         if not others:
             return decision
-        known += state.ledger.with_any(id=others - forgotten)
+        more = state.ledger.with_any(id=others - forgotten)
+        known += [*more, *_duplicates(state.ledger, more)]
         return decide(manifest, replace(facts, known=known, overlaps=overlaps))
 
     with feed.engine() as engine:
@@ -80,11 +86,18 @@ def _known(ledger: Ledger, manifest: Manifest) -> list[Delivery]:
         sha256=[file.sha256 for file in files] + [part.sha256 for part in parts],
         outcome=[Outcome.LOADED.value] if mode == "replace" and files else [],
     )
+    if mode == "replace":
+        known += _duplicates(ledger, [delivery for delivery in known if delivery.outcome == Outcome.LOADED])
     if mode in ("append", "replace_date") and files:  # in `append`, for the deliveries in parts
         known += ledger.loaded_on({file.business_date for file in files} - {None})
     if (arrivals := manifest.arrivals) and (runs := runs_needed(manifest.contract)):
         known += ledger.around(arrivals[0], arrivals[-1], runs + len(arrivals), displaced_too=mode == "replace")
     return list({delivery.id: delivery for delivery in known}.values())
+
+
+def _duplicates(ledger: Ledger, originals: list[Delivery]) -> list[Delivery]:
+    copies = ledger.with_any(sha256=[delivery.sha256 for delivery in originals])
+    return [delivery for delivery in copies if delivery.outcome == Outcome.DUPLICATE]
 
 
 def _copies(manifest: Manifest, known: list[Delivery]) -> list[str]:
@@ -106,8 +119,11 @@ def _files(ledger: Ledger, manifest: Manifest, forgotten: set[str]) -> Iterator[
 def _merge_overlaps(feed: Feed, manifest: Manifest, state: TableState, copies: list[str]) -> Overlaps:
     """Keys are compared only for copies, and for arrivals whose rank is in doubt."""
     assert manifest.staged
-    contract, with_table, loaded = feed.contract, state.total_rows != 0, state.ledger.ranks()
-    suspects = misranking.suspects(manifest.arrivals, loaded, contract)
+    contract, arrivals, with_table = feed.contract, manifest.arrivals, state.total_rows != 0
+    by_name = not contract.source.pattern.dated and any(named_date(arrival.path) for arrival in arrivals)
+    times = state.ledger.times() if by_name else []
+    suspects = {arrival.id for arrival in arrivals if arrival.sent_at < arrival.modified_at}
+    suspects.update(misranking.misnamed(arrivals, times) if by_name else ())
     if not (copies or suspects):
         return Overlaps()
     with feed.engine() as engine:
@@ -117,10 +133,13 @@ def _merge_overlaps(feed: Feed, manifest: Manifest, state: TableState, copies: l
             add_loaded(Rows(engine, state, state.shape), contract.key, compared)
         contending = contenders(engine, Terms.of(contract), copies, with_table=with_table) if copies else {}
         disputed = disputes(engine, contract, suspects, with_table=with_table) if suspects else {}
-    if disputed and with_table and contract.order_by:
+    if disputed and times and contract.order_by:
         # The row that differs may have come last from a late file, and first from the one with the latest name.
-        latest = {d.id for d in state.ledger.with_any(path=sorted((path for *_, path in loaded), key=named_date)[-1:])}
-        disputed = {id_: others | latest for id_, others in disputed.items()}
+        latest = {d.id for d in state.ledger.with_any(path=[max((path for _, path in times), key=named_date)])}
+        paths = {arrival.id: arrival.path for arrival in arrivals}
+        for id_, rivals in disputed.items():
+            if rivals - {revision.id for revision in state.ledger.with_any(path=[paths[id_]])}:
+                rivals |= latest
     return Overlaps(contenders=contending, disputes=disputed)
 
 

@@ -7,6 +7,7 @@ from lakegate.contract.model import Contract
 from lakegate.findings import Findings
 from lakegate.pipeline import guards
 from lakegate.pipeline.books import Moment, Slot, slot
+from lakegate.pipeline.misranking import goes_back_in_time
 from lakegate.pipeline.name_dates import out_of_order
 from lakegate.table.delivery import Arrival, Delivery, Outcome
 
@@ -40,6 +41,12 @@ def objections(
             holder = holders.setdefault(delivery.sha256, delivery)
             if holder.path != delivery.path and not delivery.forced:
                 found[delivery.id] = f"as append, it would double the rows of {holder.named}. Undo one of them"
+    revisions: dict[str, list[Delivery]] = defaultdict(list)
+    for delivery in passed:
+        unguarded = not (delivery.was(Outcome.LOADED) or delivery.forced or displaced_by[delivery.id])
+        for objection in goes_back_in_time(delivery, revisions[delivery.path]) if unguarded else ():
+            found[delivery.id] = f"as {contract.mode}, it would load, but {objection.reason}. Undo one of them"
+        revisions[delivery.path] = [delivery]
     if contract.mode in ("replace", "merge") and not (contract.source.pattern.dated or contract.order_by):
         misnamed = out_of_order([delivery.path for delivery in passed if not delivery.forced])
         advice = "its name's date contradicts its rank by modification time. Put {date} in source.path"

@@ -130,11 +130,15 @@ class Ledger:
         """The index of the loaded deliveries, from the lowest rank to the highest."""
         return _by_rank(self.index.filter(pc.equal(self.index["outcome"], Outcome.LOADED.value)))
 
-    def ranks(self) -> list[tuple[date | None, datetime, str]]:
-        """The business date, time and path of each loaded delivery, from the lowest rank to the highest."""
-        return list(
-            zip(*self.loaded().select(["business_date", "modified_at", "path"]).to_pydict().values(), strict=True)
-        )
+    def highest(self, count: int, *, undated: bool = False) -> list[Delivery]:
+        """The loaded deliveries of the highest ranks, among all or among those without a business date."""
+        rows = self.loaded()
+        return self._entries((rows.filter(pc.is_null(rows["business_date"])) if undated else rows)[-count:])
+
+    def times(self) -> list[tuple[datetime, str]]:
+        """The modification time and path of each loaded delivery, and of each duplicate."""
+        rows = self.index.filter(pc.field("outcome").isin([Outcome.LOADED.value, Outcome.DUPLICATE.value]))
+        return list(zip(rows["modified_at"].to_pylist(), rows["path"].to_pylist(), strict=True))
 
     def ranked_ids(self, entering: Sequence[Arrival]) -> pa.Array:
         """The ids of the loaded deliveries and some more, from the lowest rank to the highest."""

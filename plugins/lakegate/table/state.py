@@ -131,9 +131,11 @@ def _contract_key(version: str) -> str:
 def last_contract(ledger: Ledger) -> Contract | None:
     """The stored contract of the delivery that was seen last."""
     newest = ledger.with_any(id=ledger.index.sort_by("seen_at")["id"][-1:].to_pylist())
-    return (
-        Contract.model_validate_json(ledger.archive.read(_contract_key(newest[0].contract_version))) if newest else None
-    )
+    return stored_contract(ledger, newest[0].contract_version) if newest else None
+
+
+def stored_contract(ledger: Ledger, version: str) -> Contract:
+    return Contract.model_validate_json(ledger.archive.read(_contract_key(version)))
 
 
 def _is_unused(table: Table | None) -> bool:
