@@ -33,6 +33,7 @@ def parse(folder=None):
         "dags": {
             dag_id: {
                 "tasks": {task.task_id: sorted(task.downstream_task_ids) for task in dag.tasks},
+                "teardowns": [task.task_id for task in dag.teardowns],
                 "description": dag.description,
                 "doc": dag.doc_md,
                 "owner": dag.owner,
@@ -48,12 +49,12 @@ def parse(folder=None):
     }
 
 
-def run(dag_id, conf="{}", saves=()):
+def run(dag_id, conf="{}", saves=(), triggered_at=None):
     """`saves` are (task, file, text): each is written just before that task, so after the DAG was parsed."""
     dag = DagBag().dags[dag_id]
     for task, file, text in saves:
         dag.get_task(task).on_execute_callback.append(lambda _, file=file, text=text: Path(file).write_text(text))
-    dag_run = dag.test(run_conf=json.loads(conf))
+    dag_run = dag.test(run_conf=json.loads(conf), run_after=triggered_at and pendulum.parse(triggered_at))
     tasks = {task.task_id: task.state for task in dag_run.get_task_instances()}
     with create_session() as session:
         events = session.scalars(select(AssetEvent).filter_by(source_dag_id=dag_id, source_run_id=dag_run.run_id))

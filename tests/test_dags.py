@@ -13,7 +13,7 @@ import pytest
 from expected import BAD_ORDERS, BAD_URIAGE, GOOD_ORDERS, GOOD_URIAGE, assert_orders, assert_summary, assert_uriage
 from lakegate.airflow.batches import Place, run_batches
 from lakegate.airflow.followers import followers
-from lakegate.airflow.freshness import see
+from lakegate.airflow.freshness import last_seen, see
 from lakegate.airflow.local import airflow_settings
 from lakegate.airflow.missing import emptied_dates, report_missing
 from lakegate.airflow.mistakes import Mistake, Shown, needs_a_run
@@ -109,6 +109,7 @@ def test_parsing(shop, airflow):
     assert "check_joined" in dags["summarize_daily_summary"]["tasks"]
     assert "analytics.uriage" in dags["check_joined"]["schedule"]
     assert "check_no_repeated_order_id" not in dags
+    assert dags["summarize_daily_summary"]["teardowns"] == ["finish"]  # so each check counts for the run's state
     assert ("plan" in dags["load_売上"]["tasks"], dags["load_a_space"]["tags"]) == (True, ["broken", "lakegate"])
     assert dags["load_wrong"]["tasks"] == dags["load_orders"]["tasks"]  # so that its open runs go on
     assert "check_constant" in dags
@@ -165,6 +166,60 @@ def test_parsing(shop, airflow):
     ]
     bodies = [*(json.dumps(message) for message, _ in messages), "not JSON"]
     assert airflow("hints", bodies) == [*(feeds for _, feeds in messages), []]
+
+
+def test_the_helpers_start_unpaused_though_the_environment_is_wrong_at_first(shop, airflow):
+    shop.write("include/environments/local.yaml", "colour: red")
+    dags = airflow("parse")["dags"]
+    assert "colour: unknown key" in dags["lakegate_sweep"]["description"]
+    assert {dag_id for dag_id in HELPERS if dags[dag_id]["starts_unpaused"]} == HELPERS - {"lakegate_maintenance"}
+
+
+def test_the_dag_files_run_as_scripts_without_airflows_database(shop):
+    for name in ("feeds", "summaries"):
+        command = [sys.executable, ROOT / f"dags/{name}.py"]
+        done = subprocess.run(command, env=airflow_settings(Project(shop.root), shop.home), capture_output=True)
+        assert (done.returncode, b"Traceback" in done.stdout + done.stderr) == (0, False)
+
+
+def test_a_parameter_that_would_be_ignored_is_refused(lake, airflow):
+    lake.contract(DATED)
+    lake.land("items/20250401.csv", items(1))
+    for dag_id, conf, said in [
+        ("load_items", {"form": "2025-04-02"}, "load_items has no parameter 'form'. It takes: from, to"),
+        ("lakegate_operations", {"feed": "items", "action": "rebuild", "until": "2025-04-02"}, "no parameter 'until'"),
+        ("lakegate_operations", {"feed": "items", "action": "rebuild", "reason": "so"}, "does not take `reason`"),
+    ]:
+        assert airflow.run(dag_id, **conf)["state"] == "failed"
+        assert said in lake.notifications()[-1]["message"]
+    assert lake.files().deliveries == []
+
+
+def test_an_operation_applies_to_what_was_there_when_it_was_triggered(lake, airflow):
+    def operate(action, path, triggered_at=None):
+        conf = json.dumps({"feed": "items", "action": action, "delivery": path})
+        return airflow("run", "lakegate_operations", conf, [], triggered_at)["state"]
+
+    strict = ITEMS + "    mode: merge\n    rules: Rules = [RowCount > 1]\n"
+    lake.contract(strict)
+    lake.land("items/a.csv", items(1, 2))
+    lake.land("items/short.csv", items(5))
+    lake.load()
+    asked_at = [(datetime.now(UTC) + timedelta(microseconds=i)).isoformat() for i in range(3)]  # each names its run
+    lake.land("items/a.csv", items(1, 2, 3))  # a correction, while the run is queued or waits for its retry
+    lake.load()
+    assert (operate("undo", "items/a.csv", asked_at[0]), lake.ids()) == ("failed", [1, 2, 3])
+    assert "has changed since you looked at it" in lake.notifications()[-1]["message"]
+
+    assert operate("release", "items/short.csv", asked_at[1]) == "failed"
+    lake.contract(strict.replace("> 1", "> 0"))
+    assert (operate("release", "items/short.csv", asked_at[2]), lake.ids()) == (
+        "success",
+        [1, 2, 3, 5],
+    )  # as if cleared
+
+    lake.contract(strict.replace("id: int", "id: itn"))
+    assert (operate("undo", "items/short.csv"), lake.ids()) == ("success", [1, 2, 3])
 
 
 def test_orders_take_both_branches_and_are_corrected_from_the_form(shop, airflow):
@@ -326,16 +381,23 @@ def test_what_no_snapshot_shows_makes_a_summary_stale_each_day(lake):
     lake.load()
     today, tomorrow, tables = date(2025, 4, 1), date(2025, 4, 2), {"test.items": lake.table()}
 
-    def current(text, later, **absent):
+    def current(text, later, state="success", **absent):
         lake.write("sql/summaries/s.sql", text)
         (follower,) = followers(read_sql_files(Project.find())).values()
-        seen = see(follower, tables | absent, ["refresh"], today).ended({"refresh": "success"})
+        seen = see(follower, tables | absent, ["refresh"], today).ended({"refresh": state})
         return [seen.is_current(follower, later | absent, day) for day in (today, tomorrow)]
 
     assert current("SELECT id FROM test.items", tables) == [True, True]
     assert current("SELECT id FROM test.items", {"test.items": None}) == [False, False]  # it was dropped
     assert current("SELECT id, CURRENT_DATE AS d FROM test.items", tables) == [True, False]
-    assert current("SELECT id FROM test.items, public.c", tables, **{"public.c": None}) == [True, False]
+    for state in ("success", "skipped"):  # it is skipped until Redshift has the table
+        assert current("SELECT id FROM test.items, public.c", tables, state, **{"public.c": None}) == [True, False]
+
+    # What 0.1.0 stored does not say which statements ran, so it vouches for none.
+    lake.write(".lakegate/work/.seen/summarize_s.json", '{"sql":"5d41402a","snapshots":{},"passed":true}')
+    lake.write("sql/summaries/s.sql", "SELECT 1 AS n")
+    (follower,) = followers(read_sql_files(Project.find())).values()
+    assert not last_seen(Project.find().environment, "summarize_s").is_current(follower, {}, today)
 
 
 def test_a_missing_date_is_reported_once_with_the_name_that_was_looked_for(lake):
@@ -393,6 +455,19 @@ def test_a_skipped_check_hides_no_failed_one_and_a_misspelt_table_is_not_waited_
     assert sweep() == {"test.items", "catch_up/summarize_typo", "catch_up/check_typo"}
     assert airflow.run("summarize_typo")["tasks"]["refresh"] == "failed"
     assert "no feed or summary writes test.order" in lake.notifications()[-1]["message"]
+
+
+def test_a_check_runs_though_the_summary_before_it_waits_for_another_table(lake, airflow):
+    lake.contract()
+    lake.contract(ITEMS.replace("items", "later"), name="later")
+    lake.land("items/a.csv", items(1))
+    lake.load()
+    lake.write("sql/summaries/both.sql", "SELECT COUNT(*) AS n FROM test.items, test.later")
+    lake.write("sql/checks/source.sql", "SELECT id FROM test.items")
+    lake.write("sql/checks/result.sql", "SELECT n FROM analytics.both")
+    run = airflow.run("summarize_both")
+    states = [run["tasks"][task] for task in ("refresh", "check_result", "check_source")]
+    assert (run["state"], states) == ("failed", ["skipped", "skipped", "failed"])
 
 
 def test_the_sweep_starts_a_run_for_each_mistake_and_for_its_mending(lake, airflow, sweep):
@@ -462,7 +537,7 @@ def test_the_manuals_dag_files_work_in_a_teams_own_airflow(shop, airflow):
 
     shop.land_sample(GOOD_ORDERS)
     shop.land("raw/orders/misnamed.cvs", "")
-    run = airflow.run("nightly_orders")
+    run = airflow.run("nightly_orders", region="for the team's own tasks")
     assert shop.notifications()[-1]["paths"] == ["raw/orders/misnamed.cvs"]
     assert not_successful(run) == {"orders.quarantine": "skipped", "orders.alert": "skipped"}
     assert run["events"]["analytics.orders"]["rows"] == 3

@@ -190,6 +190,30 @@ def test_an_action_applies_only_to_the_state_that_its_tab_showed(site, browser):
     page.close()
 
 
+@pytest.mark.parametrize(
+    ("id_", "elsewhere", "pressed", "outcome"),
+    [(8, ["release", "--force"], "undo", "loaded"), (9, ["undo"], "release", "undone")],
+)
+def test_a_queued_action_yields_to_what_was_done_meanwhile(site, prefixed, id_, elsewhere, pressed, outcome):
+    lake, airflow = site
+    file = f"items/{pressed}.csv"
+    lake.land(file, f"id,name\n{id_},far too long\n")
+    lake.load()
+    path = address(lake, "items", file)
+    with client(prefixed, "admin") as tab:
+        form = {"token": found(tab.get(path), "//*[@name='token']/@value")[0], "reason": "so"}
+        form |= {"force": "true"} if pressed == "release" else {}
+        airflow.api(f"/api/v2/dags/{OPERATIONS}", {"is_paused": True}, "PATCH")
+        assert tab.post(f"{path}/{pressed}", data=form).status_code == 303
+        assert lake.run(*elsewhere, "items", file, "--reason", "first").status == 0
+        airflow.api(f"/api/v2/dags/{OPERATIONS}", {"is_paused": False}, "PATCH")
+        airflow.wait_for("the run", lambda: airflow.runs(OPERATIONS)[-1]["state"] in ("success", "failed"))
+        assert airflow.runs(OPERATIONS)[-1]["state"] == "failed"
+        assert tab.post(f"{path}/{pressed}", data=form | {"reason": "again"}).status_code == 409
+    assert lake.run("why", "items", file, "--json").json["outcome"] == outcome
+    assert (id_ in lake.ids()) == (outcome == "loaded")
+
+
 def test_under_a_base_url_and_in_airflows_dark_theme(prefixed, browser):
     page, frame, _ = open_page(browser, f"{prefixed}/", "secret")
     frame.locator(".feeds").get_by_role("link", name="uriage").click()

@@ -125,7 +125,8 @@ def dropped_files_load_or_are_held_and_summaries_follow_in_order(scene):
     lake.land_sample(GOOD_ORDERS)
     scene.reach("load_orders", "plan", "success")
     lake.land_sample(BAD_ORDERS)  # during the run
-    assert scene.ended("load_orders", 2) == ["success", "failed"]
+    # A sweep that falls between the two runs starts a third, which finds nothing and ends as the second did.
+    assert scene.ended("load_orders", 2) in (["success", "failed"], ["success", "failed", "failed"])
     assert scene.ended("summarize_daily_summary", 1) == ["success"]
     assert set(scene.ended("summarize_difference", 1)) == {"success"}
     assert (scene.ran("summarize_difference", "refresh"), scene.column("analytics.difference", "gap")) == (1, [0])
@@ -138,6 +139,7 @@ def dropped_files_load_or_are_held_and_summaries_follow_in_order(scene):
 
 
 def undo_and_release_reach_the_summaries_even_if_they_were_paused(scene):
+    loads = scene.ended("load_orders", 2)
     scene.pause("summarize_daily_summary")
     assert scene.lake.start("undo", "orders", GOOD_ORDERS).wait() == 0
     scene.sweep()
@@ -152,7 +154,16 @@ def undo_and_release_reach_the_summaries_even_if_they_were_paused(scene):
     scene.until("the summary to follow", lambda: scene.column("analytics.daily_summary", "order_date"))
     assert_summary(scene.lake)
     assert "By: dana" in scene.notes("orders", "Data Quality Check PASSED")[-1]["message"]
-    assert len(scene.airflow.runs("load_orders")) == 2  # an idle feed has had no run
+    assert scene.ended("load_orders", 2) == loads  # an idle feed has had no run
+
+
+def clearing_an_old_release_does_not_load_what_was_undone_since(scene):
+    assert scene.lake.start("undo", "orders", GOOD_ORDERS).wait() == 0
+    (run,) = scene.airflow.runs("lakegate_operations")
+    scene.airflow.api(f"/api/v2/dags/lakegate_operations/dagRuns/{quote(run['dag_run_id'])}/clear", {"dry_run": False})
+    assert scene.ended("lakegate_operations", 1) == ["failed"]
+    scene.told("lakegate_operations", "has changed since you looked at it: it is now undone")
+    assert scene.column("analytics.orders", "order_id") == []
 
 
 def clearing_any_task_changes_nothing_and_leaves_a_held_run_red(scene):
@@ -242,7 +253,7 @@ def each_typo_turns_the_latest_run_red_and_the_waiting_run_goes_on(scene):
     for typo in ("itn", "nit"):
         lake.contract(sound.replace("id: int", f"id: {typo}"), "typos")
         scene.sweep()
-        scene.told("load_typos", typo)
+        scene.told("load_typos", f"typos.yaml:5: columns.id.type: unknown type '{typo}'")
         scene.latest("load_typos", "failed")
     scene.until("the tag", lambda: "broken" in [tag["name"] for tag in scene.dag("load_typos")["tags"]])
     lake.contract(sound, "typos")
@@ -285,6 +296,9 @@ def a_check_that_is_saved_between_two_parses_runs_and_fails(scene):
     scene.sweep()
     scene.reach("summarize_stopped_count", "check_late", "failed")
     scene.latest("summarize_stopped_count", "failed")
+    scene.ended("summarize_stopped_count", 2)
+    green = [run for run in scene.airflow.runs("summarize_stopped_count") if run["state"] == "success"]
+    assert [run for run in green if "failed" in scene.airflow.tasks(run).values()] == []
 
 
 def what_a_typo_kept_a_scheduled_run_from_is_done_once_it_is_mended(scene):
@@ -319,6 +333,17 @@ def a_run_ends_when_its_contract_is_deleted(scene):
     (scene.lake.root / "include/feeds/deleted.yaml").unlink()
     assert scene.ended("load_deleted", 1) == ["failed"]
     scene.told("load_deleted", "was removed")
+    with pytest.raises(HTTPError, match=r"40[04]"):  # a further run could outlast the DAG
+        scene.airflow.trigger("load_deleted")
+    scene.sweep()
+    scene.until("the DAG to go", lambda: scene.dag("load_deleted")["is_stale"])
+
+
+def a_dag_whose_file_has_gone_is_kept_for_as_long_as_it_could_start_a_run(scene):
+    scene.ended("summarize_idle", 1)
+    (scene.lake.root / "sql/summaries/idle.sql").unlink()
+    scene.sweep()
+    scene.until("its tag", lambda: "removed" in [tag["name"] for tag in scene.dag("summarize_idle")["tags"]])
 
 
 def a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted(scene):
@@ -328,8 +353,11 @@ def a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted(
         scene.sweep()
         scene.latest("summarize_edited", state)
     before = len(scene.ended("summarize_edited", 4))
-    file.unlink()
+    scene.pause("summarize_edited")
     scene.airflow.trigger("summarize_edited")
+    file.unlink()
+    scene.sweep()
+    scene.pause("summarize_edited", False)
     assert scene.ended("summarize_edited", before + 1)[-1] == "failed"
     scene.told("summarize_edited", "was removed")
 
@@ -339,6 +367,7 @@ THREADS = [
     [
         dropped_files_load_or_are_held_and_summaries_follow_in_order,
         undo_and_release_reach_the_summaries_even_if_they_were_paused,
+        clearing_an_old_release_does_not_load_what_was_undone_since,
     ],
     [
         clearing_any_task_changes_nothing_and_leaves_a_held_run_red,
@@ -360,6 +389,7 @@ THREADS = [
     ],
     [the_backfill_form_says_which_business_dates_it_takes, a_run_ends_when_its_contract_is_deleted],
     [what_a_typo_kept_a_scheduled_run_from_is_done_once_it_is_mended],
+    [a_dag_whose_file_has_gone_is_kept_for_as_long_as_it_could_start_a_run],
     [a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted],
 ]
 
@@ -380,6 +410,7 @@ def unfinished(tmp_path_factory):
     lake.contract(daily("unsent", "1s")[0] + typo, "unsent")
     lake.land("undated/a.csv", items(1))
     lake.write("sql/summaries/stopped_count.sql", "SELECT COUNT(*) AS n FROM test.stopped")
+    lake.write("sql/summaries/idle.sql", "SELECT 1 AS n")
     lake.write("sql/summaries/edited.sql", "SELECT COUNT(*) AS n FROM analytics.order")
     lake.contract(ITEMS)
     lake.contract(ITEMS.replace("items", "mended") + '    rules: Rules = [IsComplete "nme"]\n', name="mended")

@@ -16,6 +16,14 @@ def is_enabled(dag_id: str) -> bool:
         return False
 
 
+def tags_of(dag_id: str) -> list[str] | None:
+    """As of its last parse. None if Airflow does not know the DAG."""
+    try:
+        return Airflow.get_dag(dag_id).tags
+    except AirflowRuntimeError:
+        return None
+
+
 def is_busy(dag_id: str) -> bool:
     """A run that is waiting for its file does not count."""
     runs = _open_runs(dag_id)

@@ -56,13 +56,20 @@ def no_retry_for_mistakes() -> Iterator[None]:
 
 
 class ProjectOperator(BaseOperator):
-    """Runs `work` on the project in the folder `project`. By default that is the one that the DAG file belongs to."""
+    """Runs `work` on the project in the folder `project`. By default that is the one that the DAG file belongs to.
 
-    def __init__(self, *, project: str | None = None, **kwargs: Any) -> None:
+    With `fields`, the run's configuration may have no others. Airflow itself passes over a misspelt one.
+    """
+
+    def __init__(self, *, project: str | None = None, fields: list[str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.project = project
+        self.fields = fields
 
     def execute(self, context: Context) -> Any:
+        if self.fields is not None and (unknown := sorted(set(context["dag_run"].conf or ()) - set(self.fields))):
+            known = ", ".join(self.fields) or "none"
+            raise AirflowFailException(f"{self.dag_id} has no parameter {unknown[0]!r}. It takes: {known}")
         with self.opened_project() as project:
             return self.work(project, context)
 

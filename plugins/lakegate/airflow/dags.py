@@ -25,10 +25,10 @@ from lakegate.airflow.assets import CHOSEN, REFRESH, catch_up_asset, landing_ass
 from lakegate.airflow.aws import failure_notifier
 from lakegate.airflow.base import MistakeOperator, project_of
 from lakegate.airflow.feed_tasks import add_feed_tasks
-from lakegate.airflow.leftovers import enlisted
+from lakegate.airflow.leftovers import REMOVED, enlisted
 from lakegate.airflow.maintenance import MaintainFeedOperator, MaintainSummaryOperator
 from lakegate.airflow.operations import OperationOperator, form
-from lakegate.airflow.run_dates import EARLIEST, load_params
+from lakegate.airflow.run_dates import EARLIEST, RANGE_FIELDS, load_params
 from lakegate.airflow.settling import MarkFreshOperator, WaitForLoadsSensor
 from lakegate.airflow.sweep import FinishSweepOperator, MarkAnnouncedOperator, SweepOperator, WakeFeedsOperator
 from lakegate.airflow.warehouse_operators import CheckOperator, RefreshSummaryOperator
@@ -46,6 +46,9 @@ _URGENT: dict[str, Any] = {"outlets": [CHOSEN], "priority_weight": 100}
 # Without dates in its paths, a feed's backfill would load whatever is new, and pass for any range.
 _NO_BACKFILL: Any = ["scheduled", "manual", "asset_triggered", "operator_triggered"]
 _FOLLOWERS = ("summarize_", "check_")
+# These load nothing by themselves, and others rely on them, also if they were broken when Airflow first saw them.
+# A check gets a DAG whenever it is wrong or reads another table. Paused, it would stop running without a word.
+_START_UNPAUSED = ("lakegate_arrivals", "lakegate_sweep", "lakegate_operations", "check_")
 
 
 def all_dags(dag_file: str) -> dict[str, DAG]:
@@ -104,7 +107,9 @@ def _leftovers(project: Project, built: Collection[str], prefix: str | tuple[str
         return {}
     message = "The contract or SQL file of {} was removed, or needs no DAG any more, so this run cannot go on."
     gone = [dag_id for dag_id in enlisted().difference(built) if dag_id.startswith(prefix) and wanted in (None, dag_id)]
-    return {dag_id: _failing_dag(project, dag_id, message.format(dag_id)) for dag_id in gone}
+    # A run that began now might outlast the DAG. So it can be started only by an asset that gets no events.
+    closed: dict[str, Any] = {"schedule": [catch_up_asset(REMOVED)], "allowed_run_types": ["asset_triggered"]}
+    return {dag_id: _failing_dag(project, dag_id, message.format(dag_id), tag=REMOVED, **closed) for dag_id in gone}
 
 
 def _feed_dag(project: Project, dag_id: str, name: str) -> DAG:
@@ -113,7 +118,8 @@ def _feed_dag(project: Project, dag_id: str, name: str) -> DAG:
         project.check_schedule(name, contract)
     except UsageError as error:
         # With all its tasks, so that runs which wait for a file, or have pinned their contract, go on.
-        with _broken_dag(project, dag_id, str(error), schedule=[landing_asset(name)], max_active_runs=4) as dag:
+        woken = [landing_asset(name)]
+        with _broken_dag(project, dag_id, str(error), schedule=woken, max_active_runs=4, fields=RANGE_FIELDS) as dag:
             add_feed_tasks(project, name, None)
         return dag
     loads = f"Loads `{contract.source.path}` into `{contract.table}`."
@@ -129,6 +135,7 @@ def _feed_dag(project: Project, dag_id: str, name: str) -> DAG:
         # Overlapping runs are safe. A run that waits for today's file must not keep a manual one waiting too.
         max_active_runs=4 if contract.schedule else 1,
         params=load_params(contract),
+        fields=RANGE_FIELDS,
         allowed_run_types=_NO_BACKFILL if contract.schedule and not contract.source.pattern.dated else None,
     ) as dag:
         add_feed_tasks(project, name, contract.table)
@@ -156,21 +163,21 @@ def _follower_dag(project: Project, dag_id: str, follower: "Follower") -> DAG:
         schedule=AssetAny(*map(table_asset, tables), catch_up_asset(dag_id)),
     ) as dag:
         wait = WaitForLoadsSensor(task_id="wait_for_loads", project=root)
-        # By default one skipped check skips it at once, and the run ends green though another check fails later.
-        after_all = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS
-        finish = MarkFreshOperator(task_id="finish", project=root, seen_by=wait.task_id, trigger_rule=after_all)
+        # A skipped refresh must not keep a check from the tables that are there, nor a skipped check skip `finish`.
+        after_all: dict[str, Any] = {"project": root, "trigger_rule": TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS}
+        finish = MarkFreshOperator(task_id="finish", seen_by=wait.task_id, **after_all)
+        # So that the checks decide the run's state, also one that a parse adds to the run after `finish` has started.
+        finish.is_teardown = True
         checks = [
-            CheckOperator(task_id=task_id, project=root, check=check.name, after=REFRESH if summary else None)
+            CheckOperator(task_id=task_id, check=check.name, after=REFRESH if summary else None, **after_all)
             for task_id, check in follower.tasks.items()
             if check is not summary
         ]
         if summary and summary.writes:
             outlets = [table_asset(summary.writes)]
             refresh = RefreshSummaryOperator(task_id=REFRESH, project=root, summary=summary.name, outlets=outlets)
-            wait >> refresh >> checks
-            finish << (checks or refresh)
-        else:
-            wait >> checks >> finish
+            wait >> refresh >> (checks or finish)
+        wait >> checks >> finish
     return dag
 
 
@@ -196,7 +203,8 @@ def _sweep_dag(project: Project, dag_id: str) -> DAG:
 
 def _operations_dag(project: Project, dag_id: str) -> DAG:
     description = "Releases or undoes a delivery, or verifies or rebuilds a feed's table. Trigger it to get the form."
-    with _helper_dag(project, dag_id, description, params=form(list(project.feeds())), max_active_runs=4) as dag:
+    params = form(list(project.feeds()))
+    with _helper_dag(project, dag_id, description, params=params, fields=params, max_active_runs=4) as dag:
         operate = OperationOperator(task_id="operate", project=str(project.root), **_URGENT)
         operate >> MarkAnnouncedOperator(task_id="finish", project=str(project.root), announced_by=operate.task_id)
     return dag
@@ -205,7 +213,7 @@ def _operations_dag(project: Project, dag_id: str) -> DAG:
 def _maintenance_dag(project: Project, dag_id: str) -> DAG:
     description = "Compacts tables, expires their snapshots, and removes what old runs left behind."
     schedule = CronTriggerTimetable("17 3 * * *", timezone="UTC")
-    with _dag(project, dag_id, {"upkeep"}, description, schedule=schedule, max_active_tasks=1) as dag:
+    with _helper_dag(project, dag_id, description, schedule=schedule, max_active_tasks=1) as dag:
         for feed in filter(NAME.fullmatch, project.feeds()):
             MaintainFeedOperator(task_id=f"feed_{feed}", project=str(project.root), feed=feed)
         for summary in filter(NAME.fullmatch, project.sql_files("summaries")):
@@ -220,22 +228,29 @@ def _wrong_follower_dag(project: Project, dag_id: str, error: UsageError) -> DAG
 def _failing_dag(project: Project, dag_id: str, message: str, **settings: Any) -> DAG:
     with _broken_dag(project, dag_id, message, **settings) as dag:
         # Until its next parse, Airflow starts the tasks that the DAG had. One that is not found is put off for minutes.
-        MistakeOperator(task_id=get_parsing_context().task_id or "mistake", project=str(project.root), message=message)
+        task_id = get_parsing_context().task_id or "mistake"
+        MistakeOperator(task_id=task_id, project=str(project.root), message=message, fields=None)
     return dag
 
 
-def _broken_dag(project: Project, dag_id: str, message: str, **settings: Any) -> DAG:
+def _broken_dag(project: Project, dag_id: str, message: str, tag: str = "broken", **settings: Any) -> DAG:
     doc = _document("This DAG cannot be built.", source=message)
-    return _dag(project, dag_id, {"broken"}, message, doc_md=doc, **settings)
+    return _dag(project, dag_id, {tag}, message, doc_md=doc, **settings)
 
 
 def _helper_dag(project: Project, dag_id: str, description: str, **settings: Any) -> DAG:
-    """Others rely on it, and it loads nothing by itself. So it starts unpaused."""
-    return _dag(project, dag_id, {"upkeep"}, description, is_paused_upon_creation=False, **settings)
+    return _dag(project, dag_id, {"upkeep"}, description, **settings)
 
 
 def _dag(
-    project: Project, dag_id: str, tags: set[str], description: str, *, owner: str | None = None, **settings: Any
+    project: Project,
+    dag_id: str,
+    tags: set[str],
+    description: str,
+    *,
+    owner: str | None = None,
+    fields: Collection[str] = (),
+    **settings: Any,
 ) -> DAG:
     return DAG(
         dag_id,
@@ -244,14 +259,15 @@ def _dag(
         tags={"lakegate", *tags},
         default_args={
             "owner": owner or "lakegate",
+            "fields": sorted(fields),
             "retries": 3,
             "retry_delay": timedelta(minutes=1),
             "retry_exponential_backoff": 2,
             "on_failure_callback": failure_notifier(str(project.root)),
         },
         auto_register=False,
-        # A check gets a DAG whenever it is wrong or reads another table. Paused, it would stop running without a word.
-        **{"max_active_runs": 1, "is_paused_upon_creation": False if dag_id.startswith("check_") else None, **settings},
+        is_paused_upon_creation=False if dag_id.startswith(_START_UNPAUSED) else None,
+        **{"max_active_runs": 1, **settings},
     )
 
 

@@ -28,9 +28,9 @@ class Seen(Record):
         statements = follower.tasks
         if self.texts != {task: _digest(statement) for task, statement in statements.items()}:
             return False
-        # Nothing tells of a change to the date, or to one of Redshift's own tables.
-        reads_redshift = self.passed and not all(tables.values())
-        if self.day != today and (reads_redshift or any(changing_part(s.query) for s in statements.values())):
+        # Nothing tells of a change to the date, or to a table that the catalog lacks, such as one of Redshift's own.
+        unwatched = not all(tables.values()) or any(changing_part(s.query) for s in statements.values())
+        if unwatched and self.day != today:
             return False
         return not any(_rows_changed(tables[name], self.snapshots.get(name)) for name in follower.tables)
 

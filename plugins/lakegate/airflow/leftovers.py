@@ -8,8 +8,9 @@ from collections.abc import Collection
 
 from airflow.sdk import Variable
 
-from lakegate.airflow.activity import has_open_runs
+from lakegate.airflow.activity import has_open_runs, tags_of
 
+REMOVED = "removed"  # the tag of such a DAG
 _VARIABLE = "lakegate_dags"
 
 
@@ -25,9 +26,15 @@ def enlist(dag_id: str) -> None:
 
 def keep_enlisted(present: Collection[str]) -> None:
     before = enlisted()
-    after = {*present, *filter(has_open_runs, before.difference(present))}
+    after = {*present, *filter(_may_have_runs, before.difference(present))}
     if after != before:
         _store(after)
+
+
+def _may_have_runs(dag_id: str) -> bool:
+    """Until Airflow has parsed it as removed, its old schedule can still start one."""
+    tags = tags_of(dag_id)
+    return tags is not None and (REMOVED not in tags or has_open_runs(dag_id))
 
 
 def _store(dag_ids: set[str]) -> None:

@@ -1,7 +1,9 @@
 """Corrections from Airflow's form: release, undo, verify and rebuild."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from airflow.sdk import Context, Param
@@ -20,11 +22,12 @@ from lakegate.project import Project
 if TYPE_CHECKING:
     from lakegate.pipeline.feed import Feed
     from lakegate.pipeline.request import Request
+    from lakegate.table.delivery import Delivery
 
 # The fields that each action takes. A rebuild that ignored `delivery` would do far more than was meant.
 _FIELDS = {
-    "release": {"delivery", "replace", "keep_both", "force", "seen"},
-    "undo": {"delivery", "seen"},
+    "release": {"delivery", "reason", "replace", "keep_both", "force", "seen"},
+    "undo": {"delivery", "reason", "seen"},
     "verify": set(),
     "rebuild": {"from", "to", "reread"},
 }
@@ -68,7 +71,7 @@ def form(feeds: Sequence[str]) -> dict[str, Param]:
         "reason": Param(None, "The ledger keeps it. Force needs one.", type=text, title="Reason", section=one),
         "seen": Param(
             None,
-            "The lakegate page fills this in. The run is refused if the delivery changed after this ledger version.",
+            "The run is refused if the delivery changed after this ledger version or, if empty, after the trigger.",
             type=["null", "integer"],
             title="As seen at",
             section=one,
@@ -76,6 +79,16 @@ def form(feeds: Sequence[str]) -> dict[str, Param]:
         **range_params(section="Rebuild"),
         "reread": Param(False, "Accept that stored values change.", type="boolean", title="Reread", section="Rebuild"),
     }
+
+
+def _version_at(delivery: "Delivery", asked_at: datetime) -> int:
+    """The delivery's ledger version when the run was triggered, or 0 if it came later.
+
+    A run that was queued, retried or cleared must not undo the correction that has come under the same path since.
+    A release that left the file held changed nothing, so such a run can be cleared once the contract is mended.
+    """
+    known = takewhile(lambda e: e.at <= asked_at or (e.cause, e.outcome) == ("release", "held"), delivery.history)
+    return max((event.ledger_version for event in known), default=0)
 
 
 class OperationOperator(ProjectOperator, ManyStepsOperator):
@@ -91,12 +104,15 @@ class OperationOperator(ProjectOperator, ManyStepsOperator):
         if stray := sorted(name for name in set().union(*_FIELDS.values()) - fields if asked.get(name)):
             raise UsageError(f"{action} does not take `{stray[0]}`. Leave it empty")
         wanted = (asked.get("delivery") or "").strip()
-        request = Request(by=by, reason=asked.get("reason") or None, seen=asked.get("seen"))
         if "delivery" in fields and not wanted:
             raise UsageError(f"{action} needs `delivery`: an id, or the file's path")
 
         name, reads_files = asked["feed"], action in ("release", "rebuild")
         feed = open_feed(project, name, None if reads_files else Feed.open_as_loaded(project, name).contract)
+        if wanted:
+            delivery, seen = feed.read().ledger.find(wanted), asked.get("seen")
+            seen = _version_at(delivery, context["dag_run"].run_after) if seen is None else seen
+            wanted, request = delivery.id, Request(by=by, reason=asked.get("reason") or None, seen=seen)
         match action:
             case "release":
                 self._release(feed, wanted, request, context)

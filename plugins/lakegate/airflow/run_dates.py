@@ -14,6 +14,7 @@ from lakegate.overview.expected import deadline
 
 EARLIEST = date(2000, 1, 1)  # how far back a backfill reaches, and the search for dates without a file
 _ENDS = {"from": "first", "to": "last"}
+RANGE_FIELDS = tuple(_ENDS)
 
 
 def range_params(**options: Any) -> dict[str, Param]:
@@ -28,7 +29,7 @@ def load_params(contract: Contract) -> dict[str, Param]:
         return range_params()
     notes = {
         "from": _describe_backfill(contract),
-        "to": "Not for a backfill. Choose Single Run to give business dates.",
+        "to": "Not for a backfill. Choose Single Run to give business dates. Its Logical Date chooses no file.",
     }
     return {
         name: _date_param(f"Single Run only: {end} business date", description_md=notes[name])

@@ -8,7 +8,7 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from lakegate.airflow.assets import CHOSEN
 from lakegate.airflow.aws import AlreadyReported
-from lakegate.airflow.base import ProjectOperator, open_feed
+from lakegate.airflow.base import ProjectOperator
 from lakegate.project import Project
 
 if TYPE_CHECKING:
@@ -61,9 +61,10 @@ class MarkAnnouncedOperator(ProjectOperator):
 
     def work(self, project: Project, context: Context) -> None:
         for name, version in (context["ti"].xcom_pull(task_ids=self.announced_by) or {}).items():
+            from lakegate.pipeline.feed import Feed
             from lakegate.pipeline.publish import mark_announced
 
-            mark_announced(open_feed(project, name, project.heading(name)), version)
+            mark_announced(Feed.open_as_loaded(project, name), version)
 
 
 class FinishSweepOperator(MarkAnnouncedOperator):

@@ -97,6 +97,8 @@ class Sweeper:
         for name, mistake in zip(enabled, map_ahead(self._mistake_in, enabled, FEEDS_AT_ONCE), strict=True):
             if mistake:
                 self._wrong.add(name)
+                if self._was_deleted(name):
+                    continue
             on_arrival = name in self.headings and not self.headings[name].schedule
             self._show(load_dag_id(name), mistake, landing_asset(name), {} if on_arrival else {ONLY_CHECK: True})
 
@@ -165,6 +167,10 @@ class Sweeper:
     def _feed(self, name: str) -> Feed:
         return Feed.among_many(self.project, name, self.headings[name], self.catalog)
 
+    def _was_deleted(self, name: str) -> bool:
+        """While this sweep was under way. That is no mistake, and needs no run."""
+        return name not in self.project.feeds()
+
     def _is_at_work(self, dag_id: str) -> bool:
         """A paused DAG's runs stay open, and do nothing."""
         return self._is_enabled(dag_id) and is_busy(dag_id)
@@ -220,7 +226,7 @@ class Sweeper:
         self.troubles.append(f"Cannot {what}: {error}")
 
     def _wake(self, name: str, reason: Reason | None) -> None:
-        if reason:
+        if reason and not self._was_deleted(name):
             self._wake_for(reason, self.environment.work / name, landing_asset(name), {})
 
     def _wake_for(self, reason: Reason, work: Storage, asset: Asset, extra: dict[str, Any]) -> None:
