@@ -138,6 +138,7 @@ def test_a_removed_part_that_is_restored_completes_nothing(lake):
     land(lake, b=[2])
     aside.rename(old)
     assert ("restored backup" in messages(lake.load().deliveries[0]), lake.ids()) == (True, [2])
+    assert (lake.run("undo", "items", f"{DAY}/**").status, lake.ids()) == (0, [2])
 
 
 def test_parts_from_a_clock_that_is_ahead_can_be_tidied_away(lake, monkeypatch):

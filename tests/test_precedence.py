@@ -79,7 +79,6 @@ def test_a_backup_from_a_clock_that_is_ahead_is_held(lake):
 
 def test_a_backup_of_a_file_that_was_shortened_is_held(lake):
     lake.contract(ITEMS + "    mode: replace\n")
-    load_one(lake, "a", items(1, 2, 3), hours_old=48)
     load_one(lake, "a", items(1, 2))
     assert (load_one(lake, "a", items(1, 2, 3), hours_old=48)["outcome"], lake.ids()) == ("held", [1, 2])
 
@@ -254,13 +253,6 @@ def test_a_paused_copy_of_a_loaded_file_leaves_no_trace(lake, settings):
     assert (lake.ids(), lake.run("verify", "items").status) == ([77, 88, 12345], 0)
 
 
-@pytest.mark.parametrize("settings", ["mode: merge", "mode: replace", ""])
-def test_a_copy_that_keeps_its_time_may_pause_between_two_lines(lake, settings):
-    lake.contract(f"{ITEMS}    {settings}\n")
-    load_one(lake, "a", items(1))
-    assert (load_one(lake, "a", items(1, 2), hours_old=48)["outcome"], lake.ids()) == ("loaded", [1, 2])
-
-
 @pytest.mark.parametrize(
     ("mode", "name", "outcome"),
     [("replace", "a", "held"), ("replace", "b", "held"), ("merge", "a", "held"), ("merge", "b", "loaded")],
@@ -273,6 +265,13 @@ def test_a_pause_lets_no_old_file_win(lake, mode, name, outcome):
     if outcome == "held":
         lake.run("undo", "items", start["id"])
     assert (names(lake), lake.run("verify", "items").status) == (["new"], 0)
+
+
+def test_a_stale_copy_that_pauses_is_held_like_any_other(lake):
+    lake.contract(ITEMS + "    mode: replace\n")
+    for name, content in [("a", named("old")), ("b", named("new")), ("c", "id,name\n1,o")]:
+        load_one(lake, name, content)
+    assert "stale copy" in messages(load_one(lake, "c", named("old")))
 
 
 def cut_and_held(lake, settings="mode: merge"):

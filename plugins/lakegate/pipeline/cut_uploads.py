@@ -20,11 +20,12 @@ def with_their_starts(feed: Feed, arrivals: Sequence[Arrival], known: Sequence[D
 
     def with_starts(arrival: Arrival) -> Arrival:
         starts = set(arrival.completes)
-        is_new = all(other.sha256 != arrival.sha256 or other.id == arrival.id for other in revisions[arrival.path])
+        old = {(p.path, p.sha256) for d in revisions[arrival.path] if d.passed and d.id != arrival.id for p in d.parts}
+        new = {part.path for part in arrival.parts if (part.path, part.sha256) not in old}
         for earlier in revisions[arrival.path]:
             if earlier.id == arrival.id or earlier.seen_at > arrival.seen_at or not earlier.passed:
                 continue
-            if not (earlier.id in starts or _completes(feed, arrival, earlier, is_new)):
+            if not (earlier.id in starts or _completes(feed, arrival, earlier, new)):
                 break
             starts.add(earlier.id)
         standing = [d.id for d in revisions[arrival.path] if d.id in starts and d.passed]
@@ -35,24 +36,24 @@ def with_their_starts(feed: Feed, arrivals: Sequence[Arrival], known: Sequence[D
     return [found.get(arrival.id, arrival) for arrival in arrivals]
 
 
-def _completes(feed: Feed, arrival: Arrival, earlier: Delivery, is_new: bool) -> bool:
+def _completes(feed: Feed, arrival: Arrival, earlier: Delivery, new: set[str]) -> bool:
+    """`new` names the arrival's parts that no earlier revision had. Any other may come from a backup."""
     now = {part.path: part for part in arrival.parts}
     if arrival.business_date != earlier.business_date or any(part.path not in now for part in earlier.parts):
         return False
     if changed := [part for part in earlier.parts if part.sha256 != now[part.path].sha256]:
-        return all(_was_cut(feed, part, now[part.path], is_new) for part in changed)
-    return len(now) > len(earlier.parts) and arrival.marked_at == (earlier.marked_at or earlier.modified_at)
+        return all(_was_cut(feed, part, now[part.path]) for part in changed)
+    added = now.keys() - {part.path for part in earlier.parts}
+    return bool(added) and added <= new and arrival.marked_at == (earlier.marked_at or earlier.modified_at)
 
 
-def _was_cut(feed: Feed, earlier: Part, later: Part, is_new: bool) -> bool:
-    """Whether the earlier bytes are the start of the later ones, and were no whole file."""
+def _was_cut(feed: Feed, earlier: Part, later: Part) -> bool:
+    """Whether the earlier bytes end inside a line, and are the start of the later ones."""
     if later.size <= earlier.size or not feed.archive.info(earlier.original):
         return False
     tail = _tail(feed.archive, earlier.original, earlier.size)
     ends_a_line = tail.rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 and UTF-32 pad a line break with zeros
-    # No file grows into the past, but a copy that keeps times sets the time last.
-    was_copied = is_new and later.modified_at < earlier.modified_at
-    if (ends_a_line and not was_copied) or tail != _tail(feed.originals, later.original, earlier.size):
+    if ends_a_line or tail != _tail(feed.originals, later.original, earlier.size):
         return False
     digest = hashlib.sha256()
     with feed.originals.open(later.original) as stream:

@@ -109,7 +109,7 @@ class _Judge:
         if cut and not outranked:  # so it need not outrank its start, which bears the time of the upload
             times = [d.modified_at + timedelta(microseconds=1) for d in self.books.of_path(arrival.path) if d.passed]
             arrival = arrival.model_copy(update={"modified_at": max([arrival.sent_at, *times])})
-        self._judge(arrival, must_enter=bool(outranked))
+        self._judge(arrival, outranked)
 
         verdict = self.books.changed[arrival.id]
         if not (verdict.passed or verdict.outcome == Outcome.DUPLICATE):
@@ -121,15 +121,17 @@ class _Judge:
         for delivery in outranked:
             self.books.put(delivery.model_copy(update={"displaced_by": arrival.id}))
 
-    def _judge(self, arrival: Arrival, must_enter: bool) -> None:
-        """With `must_enter` it is no duplicate, since other deliveries have made way for it."""
+    def _judge(self, arrival: Arrival, outranked: Sequence[Delivery]) -> None:
+        """If its start has `outranked` other deliveries, it is no duplicate, since they have made way for it."""
         findings = self._findings(arrival)
         newest = next(reversed(self.books.of_path(arrival.path)), None)
         if not self.release and newest and newest.id != arrival.follows and newest.seen_at > arrival.seen_at:
             reason = f"the file was replaced by {newest.id} before these bytes were decided"
             return self._enter(arrival, Outcome.SUPERSEDED, findings, reason, revision=newest.revision)
 
-        rivals, original = self.books.rivals(arrival), None if must_enter else original_of(arrival, self.books)
+        rivals, original = self.books.rivals(arrival), original_of(arrival, self.books)
+        if original and outranked and (original in outranked or original.outcome == Outcome.LOADED):
+            original = None
         if original and self.doubts.is_a_duplicate(arrival, original, rivals):
             reason = f"the same bytes were loaded as {original.named}"
             return self._enter(arrival, Outcome.DUPLICATE, Findings(rows=original.findings.rows), reason)
