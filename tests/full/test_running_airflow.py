@@ -25,6 +25,13 @@ from lakegate.project import Project
 from support import DATED, ITEMS, ROOT, Lake, Result, items
 
 PATIENCE = 600  # seconds, for a machine that is busy with other things
+OWN_DAG = """
+from airflow.sdk import DAG
+from lakegate.airflow.feed_tasks import load_feed
+
+with DAG("mine"):
+    load_feed(__file__, "own")
+"""
 
 
 class SharedLake(Lake):
@@ -339,6 +346,14 @@ def a_run_ends_when_its_contract_is_deleted(scene):
     scene.until("the DAG to go", lambda: scene.dag("load_deleted")["is_stale"])
 
 
+def a_teams_own_dag_loads_a_feed_and_keeps_its_own_parameters(scene):
+    assert scene.ended("load_own", 1) == ["success"]
+    scene.lake.land("own/a.csv", items(1))
+    scene.airflow.trigger("mine", {"region": "north"})
+    assert scene.ended("mine", 1) == ["success"]
+    assert (scene.column("test.own", "id"), len(scene.airflow.runs("load_own"))) == ([1], 1)
+
+
 def a_dag_whose_file_has_gone_is_kept_for_as_long_as_it_could_start_a_run(scene):
     scene.ended("summarize_idle", 1)
     (scene.lake.root / "sql/summaries/idle.sql").unlink()
@@ -390,6 +405,7 @@ THREADS = [
     [the_backfill_form_says_which_business_dates_it_takes, a_run_ends_when_its_contract_is_deleted],
     [what_a_typo_kept_a_scheduled_run_from_is_done_once_it_is_mended],
     [a_dag_whose_file_has_gone_is_kept_for_as_long_as_it_could_start_a_run],
+    [a_teams_own_dag_loads_a_feed_and_keeps_its_own_parameters],
     [a_summary_is_red_while_its_sql_is_wrong_and_its_run_ends_when_it_is_deleted],
 ]
 
@@ -409,6 +425,8 @@ def unfinished(tmp_path_factory):
     lake.contract(daily("undated", "1s", ITEMS)[0] + typo, "undated")
     lake.contract(daily("unsent", "1s")[0] + typo, "unsent")
     lake.land("undated/a.csv", items(1))
+    lake.contract(daily("own", "1s", ITEMS)[0], "own")
+    lake.write("dags/mine.py", OWN_DAG)
     lake.write("sql/summaries/stopped_count.sql", "SELECT COUNT(*) AS n FROM test.stopped")
     lake.write("sql/summaries/idle.sql", "SELECT 1 AS n")
     lake.write("sql/summaries/edited.sql", "SELECT COUNT(*) AS n FROM analytics.order")
