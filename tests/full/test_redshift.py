@@ -106,6 +106,14 @@ def test_the_shipped_summaries_and_checks(aws_shop):
     assert aws_shop.run("summarize", "orders_by_segment").status == 2
 
 
+def test_a_summary_follows_the_types_of_redshifts_own_table(aws_lake, redshift):
+    aws_lake.write("sql/summaries/rates.sql", "SELECT rate FROM public.rates")
+    for rate in (2, 2.5):
+        redshift.own_tables["public.rates"] = pa.table({"rate": [rate]})
+        assert aws_lake.run("summarize", "rates").status == 0
+    assert aws_lake.query("FROM analytics.rates") == [{"rate": 2.5}]
+
+
 def test_summaries_read_each_other_through_external_schemas(aws_lake, redshift):
     aws_lake.configure(redshift={"workgroup": aws_lake.name, "schemas": {"test": "raw", "analytics": "marts"}})
     redshift.external_schemas = {"raw": "test", "marts": "analytics"}

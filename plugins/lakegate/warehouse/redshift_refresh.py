@@ -77,11 +77,13 @@ class RedshiftRefresh:
         select = self._summary.with_tables(lambda name: self._spell(name) if name in sources.tables else None)
         select = f'SELECT * FROM (\n{select}\n) AS "summary" WHERE {condition}' if condition else select
         deadline, target = deadline_in(self._settings.timeout_minutes), self._name
+        # One of Redshift's own tables may have changed its types unseen, and an INSERT would round to the old ones.
+        same_columns = old and old.definition == basis.definition and not sources.own
         way: Literal["create", "transaction", "staged"]
         if table is None:
             self._prepare_to_create()
             way, statements = "create", [self._create(target, select)]
-        elif old and old.definition == basis.definition and self._settings.refresh == "transaction" and not staged:
+        elif same_columns and self._settings.refresh == "transaction" and not staged:
             delete = f"DELETE FROM {self._spell(target)}" + (f" WHERE {condition}" if condition else "")
             insert = f"INSERT INTO {self._spell(target)} ({sql.names(table.schema().column_names)})\n{select}"
             way, statements = "transaction", [delete, insert]
