@@ -9,7 +9,6 @@ from botocore.exceptions import ClientError
 from expected import GOOD_ORDERS
 from lakegate.services import aws, s3_streams
 from lakegate.services.s3 import S3
-from stand_ins.front import Refusal
 from support import ITEMS, items
 
 
@@ -139,18 +138,19 @@ def test_corrections_and_upkeep(anywhere):
     assert not [call for call in lake.front.calls if call.status == 405]
 
 
-def test_a_file_that_is_replaced_after_it_was_listed_loads_as_its_new_bytes(aws_lake, front):
-    class Sender:
-        def get_object(self, request):
-            front.doubles.clear()
-            aws_lake.land("items/a.csv", items(2))
-            raise Refusal("SlowDown", status=503)  # so that the request is sent again, now to the new object
+def test_a_file_that_is_replaced_after_it_was_listed_loads_as_its_new_bytes(aws_lake, front, monkeypatch):
+    def replace_before_opening(storage, file):
+        aws_lake.land("items/a.csv", items(2))
+        return open_listed(storage, file)
 
     aws_lake.contract()
     aws_lake.land("items/a.csv", items(1))
-    front.plug("s3", Sender())
-    assert [aws_lake.load().status for _ in range(2)] == [0, 0]
-    assert [call.status for call in front.called("s3", "GetObject")][:2] == [503, 412]
+    open_listed = S3.open_listed
+    with monkeypatch.context() as patch:
+        patch.setattr(S3, "open_listed", replace_before_opening)
+        assert aws_lake.load().status == 0
+    assert [call.status for call in front.called("s3", "GetObject") if call.resource.endswith("a.csv")] == [412]
+    assert aws_lake.load().status == 0
     assert (aws_lake.ids(), len(aws_lake.files().deliveries)) == ([2], 1)
 
 
