@@ -153,8 +153,7 @@ class Model:
             intact = not any(
                 (row[1] >= versions[row[0]] and f.rank > original.rank)
                 or (row[1] > versions[row[0]] and f.turn > original.turn)
-                for f in self.loaded
-                for row in f.rows
+                for f, row in self._winners().values()
                 if f.rows != file.rows and row[0] in versions
             )
         return original, intact
