@@ -281,7 +281,7 @@ NUMBER_LAYOUTS = [
         {"undecided": EITHER_MARK},
         {"undecided": frozenset(), "both_marks": True},
     ],
-    ids=str,
+    ids=["plain", "comma", "point", "undecided", "both marks"],
 )
 def test_numbers_that_are_judged_in_groups_get_their_own_verdicts(engine, monkeypatch, kind, options):
     monkeypatch.setattr("lakegate.engines.alike.FEWEST_ALIKE", 2)
