@@ -86,6 +86,10 @@ class Code(StrEnum):
     SUSPECT_QUOTE = "suspect_quote", Scope.GUARD
     SUSPECT_FORMULA = "suspect_formula", Scope.GUARD
     FUTURE_DATE = "future_date", Scope.GUARD
+    UNEXPECTED_SENDER = "unexpected_sender", Scope.GUARD
+    AMBIGUOUS_SENDER = "ambiguous_sender", Scope.GUARD
+    SIMILAR_SENDER = "similar_sender", Scope.GUARD
+    UNKNOWN_EARLIER_SENDER = "unknown_earlier_sender", Scope.GUARD
     REPEATED_PARTS = "repeated_parts", Scope.GUARD
     FILE_CHANGED = "file_changed", Scope.GUARD
     DATE_ALREADY_LOADED = "date_already_loaded", Scope.GUARD

@@ -129,7 +129,7 @@ def test_a_stored_contract_without_a_century_means_1969():
     ],
 )
 def test_paths(pattern, path, matches, day):
-    assert (PathPattern(pattern).matches(path), PathPattern(pattern).business_date(path)) == (matches, day)
+    assert (PathPattern(pattern).matches(path), PathPattern(pattern).places(path)[0].business_date) == (matches, day)
 
 
 def test_a_columns_null_values_take_the_place_of_the_sources(lake):

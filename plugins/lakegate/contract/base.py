@@ -1,7 +1,9 @@
 """What the parts of a contract share."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
@@ -20,3 +22,15 @@ def accepted_by(parse: Callable[[str], object]) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def _check_timezone(zone: str) -> None:
+    try:
+        ZoneInfo(zone)
+        if re.match("localtime|posix|right/|Factory", zone):  # files of the zone database that are no zones
+            raise KeyError(zone)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"unknown time zone '{zone}'. Use a name such as Asia/Tokyo or UTC") from None
+
+
+TimeZone = Annotated[str, accepted_by(_check_timezone)]

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_serializer, model_validator
 
 from lakegate.contract.base import Names, Settings, accepted_by
 from lakegate.contract.time_format import EPOCH, POSIX_CENTURY, parse_format
@@ -37,8 +37,29 @@ class Column(Settings):
     description: str | None = None
     was: str | None = None
     may_be_absent: bool = False
-    header: str | None = Field(None, alias="from")
+    headers: Names | None = Field(None, alias="from")  # A file has one of them.
     pivot: Pivot | None = None
+    sql: str | None = None  # an expression over the columns above it
+    keep: bool = True  # False if it is read and checked, but not stored
+
+    @property
+    def header(self) -> str | None:
+        return self.headers[0] if self.headers else None
+
+    @property
+    def path_field(self) -> str | None:
+        """`store` for a column that is `from: "{store}"`, and `date` for the business date."""
+        found = (re.fullmatch(r"\{(\w+)\}", header) for header in self.headers or ())
+        return next((match[1] for match in found if match), None)
+
+    @property
+    def is_in_file(self) -> bool:
+        return not (self.sql or self.path_field)
+
+    @field_serializer("headers")
+    def _one_name_as_text(self, headers: tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        """A contract's version is a hash of this."""
+        return headers[0] if headers and len(headers) == 1 else headers
 
     @property
     def data_type(self) -> ColumnType:
@@ -69,6 +90,16 @@ class Column(Settings):
             raise SettingError("applies to a `format` with %y, a two-digit year", "century_from")
         return self
 
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.headers == ():
+            raise SettingError("lists no name", "from")
+        if self.sql and (self.headers or self.pivot):
+            raise SettingError("a column is either worked out by `sql`, or read with `from` and `pivot`", "sql")
+        if self.path_field and (len(self.headers or ()) > 1 or self.pivot):
+            raise SettingError("a field of the path stands alone. If only some files have it, use a layout", "from")
+        return self
+
 
 def declared_name(name: str, column: Column) -> str:
     """The name that a column has in the contract's file, from before its pivot was expanded."""
@@ -91,6 +122,6 @@ def expand_pivots(declared: dict[str, Column]) -> dict[str, Column]:
             if suffix == "_" or name + suffix in columns or name + suffix in declared:
                 raise SettingError(f"'{value}' gives no column name of its own: {name + suffix}", name, "pivot")
             pivot = Pivot(by=column.pivot.by, value=value)
-            changes = {"header": column.header or name, "was": column.was and column.was + suffix, "pivot": pivot}
+            changes = {"headers": column.headers or (name,), "was": column.was and column.was + suffix, "pivot": pivot}
             columns[name + suffix] = column.model_copy(update=changes)
     return columns

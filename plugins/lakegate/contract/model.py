@@ -1,18 +1,17 @@
 """A feed's contract: where its files land, what they hold, and which table they load."""
 
 import re
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from lakegate.contract.base import Names, Settings, accepted_by
-from lakegate.contract.columns import Column, declared_name, expand_pivots
-from lakegate.contract.formats import NESTED
+from lakegate.contract.base import Names, Settings, TimeZone, accepted_by
+from lakegate.contract.columns import Column, expand_pivots
+from lakegate.contract.layouts import Layout, check_layouts
+from lakegate.contract.place import Sender
 from lakegate.contract.reading import Reading
-from lakegate.contract.record_paths import Location, locate
 from lakegate.contract.source import Source
 from lakegate.contract.table import LINEAGE, TableColumn, TableDefinition
 from lakegate.contract.types import parse_partition
@@ -28,15 +27,6 @@ def _check_table(table: str) -> None:
         raise ValueError(f"'{table}' must be namespace.name, in lower-case letters, digits and inner underscores")
     if re.match(r"aws|(temp|system|memory|information_schema|pg_catalog)\.", table):
         raise ValueError(f"the namespace of '{table}' is reserved by DuckDB or S3 Tables. Choose another")
-
-
-def _check_timezone(zone: str) -> None:
-    try:
-        ZoneInfo(zone)
-        if re.match("localtime|posix|right/|Factory", zone):  # files of the zone database that are no zones
-            raise KeyError(zone)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"unknown time zone '{zone}'. Use a name such as Asia/Tokyo or UTC") from None
 
 
 def _duration(value: Any) -> Any:
@@ -58,7 +48,7 @@ class Contract(Settings):
     table: Annotated[str, accepted_by(_check_table)]
     description: str | None = None
     owner: str | None = None
-    timezone: Annotated[str, accepted_by(_check_timezone)] = "UTC"
+    timezone: TimeZone = "UTC"
     source: Source
     columns: Annotated[dict[str, Column], Field(min_length=1), AfterValidator(expand_pivots)]
     mode: Literal["append", "replace", "replace_date", "merge"] = "append"  # see lakegate.modes
@@ -70,6 +60,7 @@ class Contract(Settings):
     references: dict[str, Annotated[str, accepted_by(_check_table)]] = {}  # tables that the rules read, by alias
     engine: Literal["duckdb", "spark", "glue", "auto"] | None = None  # by default, the environment's
     schedule: Schedule | None = None
+    layouts: tuple[Layout, ...] = ()
 
     @cached_property
     def version(self) -> str:
@@ -80,13 +71,28 @@ class Contract(Settings):
         columns = {
             name: TableColumn(name, column.data_type, self.reading.is_required(name), column.description, column.was)
             for name, column in self.columns.items()
+            if column.keep
         }
         partitions = [parse_partition(spelling) for spelling in self.partition_by]
         return TableDefinition(self.table, columns, partitions, self.mode, self.key, self.order_by, self.timezone)
 
     @cached_property
     def reading(self) -> Reading:
+        """That of a delivery which no layout fits."""
         return Reading(self.source, self.columns, self.timezone, self.key, self.order_by)
+
+    @cached_property
+    def layout_readings(self) -> list[Reading]:
+        return [layout.apply(self.reading) for layout in self.layouts]
+
+    def layout_of(self, sender: Sender, day: date) -> int | None:
+        """The position of the first layout that fits."""
+        return next((i for i, layout in enumerate(self.layouts) if layout.fits(sender, day)), None)
+
+    def reading_of(self, sender: Sender, day: date) -> Reading:
+        """Deliveries with one layout get the very same object, so that they can share batches."""
+        position = self.layout_of(sender, day)
+        return self.reading if position is None else self.layout_readings[position]
 
     @model_validator(mode="after")
     def _columns_are_sound(self) -> Self:
@@ -98,27 +104,17 @@ class Contract(Settings):
                 raise SettingError(f"{message}, with `from: {name}` for its header", "columns", name)
             if name in LINEAGE:
                 raise SettingError("lakegate adds a column of this name. Rename it, with `from`", "columns", name)
-            if column.may_be_absent and self.reading.is_required(name):
-                raise SettingError("a required or key column cannot be absent", "columns", name, "may_be_absent")
             if column.was and (column.was in {*self.columns, *LINEAGE} or former_names.count(column.was) > 1):
                 raise SettingError(f"'{column.was}' is in use for another column", "columns", name, "was")
         return self
 
     @model_validator(mode="after")
-    def _columns_read_different_fields(self) -> Self:
-        readers: dict[Location | str, str] = {}
-        for name, column in self.columns.items():
-            setting = ("columns", declared_name(name, column))
-            field: Location | str = (column.header or name).casefold()
-            if self.source.format in NESTED:
-                try:
-                    field = locate(column.header or name, column.pivot, xml=self.source.format == "xml")
-                except ValueError as error:
-                    raise SettingError(str(error), *setting, "from") from None
-            elif column.pivot:
-                raise SettingError(f"pivot applies to {' and '.join(NESTED)} files", *setting)
-            if (other := readers.setdefault(field, name)) != name:
-                raise SettingError(f"reads the same header as '{other}'", *setting)
+    def _readings_are_sound(self, info: ValidationInfo) -> Self:
+        if not any(column.keep for column in self.columns.values()):
+            raise SettingError("the table needs a column that is kept", "columns")
+        if info.mode != "json":  # a stored contract has been checked, and by the rules of its time
+            self.reading.check()
+            check_layouts(self.layouts, self.reading)
         return self
 
     @model_validator(mode="after")
@@ -127,6 +123,8 @@ class Contract(Settings):
             for i, name in enumerate(names):
                 if name not in self.columns:
                     raise SettingError(f"'{name}' is not one of the columns", setting, i)
+                if not self.columns[name].keep:
+                    raise SettingError(f"'{name}' has `keep: false`, and the table must have it", setting, i)
                 if name in names[:i]:
                     raise SettingError(f"'{name}' is named twice", setting, i)
         return self
@@ -142,6 +140,8 @@ class Contract(Settings):
             column = self.columns.get(partition.column)
             if column is None:
                 raise SettingError(f"'{partition.column}' is not one of the columns", "partition_by", i)
+            if not column.keep:
+                raise SettingError(f"'{partition.column}' has `keep: false`, so the table lacks it", "partition_by", i)
             if not partition.accepts(column.data_type):
                 raise SettingError(f"'{spelling}' cannot partition a {column.type} column", "partition_by", i)
             if partition.column in seen:

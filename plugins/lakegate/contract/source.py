@@ -2,6 +2,8 @@
 
 import re
 from functools import cached_property
+from itertools import product
+from math import prod
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -9,9 +11,12 @@ from pydantic import AfterValidator, Field, model_validator
 from lakegate.contract.base import Names, Settings, accepted_by
 from lakegate.contract.formats import FORMATS, formats_with
 from lakegate.contract.path_pattern import PathPattern
+from lakegate.contract.place import Place, Sender, sender_key
 from lakegate.errors import SettingError
 
 USUAL_QUOTE, NO_QUOTE = '"', "none"
+MAX_EXPECTED = 100_000
+LANDING_SETTINGS = ("path", "ignore", "done", "expect")  # They find files. The others say how to read one.
 
 
 def _check_encoding(encoding: str) -> None:
@@ -66,10 +71,59 @@ class Source(Settings):
     record: Annotated[str, AfterValidator(_element)] | None = None
     extra_columns: Literal["hold", "ignore"] = "hold"
     done: str | None = None
+    expect: dict[str, Names] = {}  # the values of some or all of the path's fields
 
     @cached_property
     def pattern(self) -> PathPattern:
-        return PathPattern(self.path)
+        return PathPattern(self.path, self.expect)
+
+    def place(self, path: str) -> Place:
+        """The sender and business date of a file. All that compares deliveries, or misses one, goes by this."""
+        sender, day = self.pattern.places(path)[0]
+        return Place(self.spelled(sender), day)
+
+    def spelled(self, sender: Sender) -> Sender:
+        """The sender in the letter case of `expect`, as far as that lists it."""
+        return {field: self._spellings.get((field, sender_key(value)), value) for field, value in sender.items()}
+
+    def unexpected(self, sender: Sender) -> Sender:
+        """Those of its fields whose values `expect` does not list."""
+        listed = {field: value for field, value in sender.items() if field in self.expect}
+        return {field: value for field, value in listed.items() if (field, sender_key(value)) not in self._spellings}
+
+    @cached_property
+    def expected_senders(self) -> list[Sender]:
+        """Every combination of the values in `expect`. A field that it leaves out may have any value."""
+        fields = [field for field in self.pattern.fields if field in self.expect]
+        combinations = product(*(self.expect[field] for field in fields)) if fields else ()
+        return [dict(zip(fields, values, strict=True)) for values in combinations]
+
+    @cached_property
+    def _spellings(self) -> dict[tuple[str, str], str]:
+        return {(field, sender_key(value)): value for field, values in self.expect.items() for value in values}
+
+    def check_listed(self, listed: dict[str, tuple[str, ...]], *setting: str | int) -> None:
+        """Raises unless a path could have each of these values in its field."""
+        for field, values in listed.items():
+            if field not in self.pattern.fields:
+                fields = ", ".join(f"{{{name}}}" for name in self.pattern.fields) or "none besides {date}"
+                raise SettingError(f"source.path has no field {{{field}}}. Its fields are {fields}", *setting, field)
+            if not values:
+                raise SettingError("lists no value", *setting, field)
+            seen = set()
+            for i, value in enumerate(values):
+                if not value or "/" in value:
+                    raise SettingError(f"no path has '{value}' here: a field is text without /", *setting, field, i)
+                if sender_key(value) in seen:
+                    raise SettingError(f"'{value}' is listed twice. Letter case does not count", *setting, field, i)
+                seen.add(sender_key(value))
+
+    @model_validator(mode="after")
+    def _expects_fields_of_the_path(self) -> Self:
+        self.check_listed(self.expect, "expect")
+        if prod(map(len, self.expect.values())) > MAX_EXPECTED:
+            raise SettingError(f"its values combine to more than {MAX_EXPECTED:,} senders, the limit", "expect")
+        return self
 
     @model_validator(mode="after")
     def _settings_fit_the_format(self) -> Self:
@@ -93,7 +147,8 @@ class Source(Settings):
         try:
             if "/" in self.done or "*" in self.done:
                 raise ValueError("must be a file's name, such as _SUCCESS or sales_{date:%Y%m%d}.done")
-            PathPattern(self.done)
+            if unknown := set(PathPattern(self.done).fields) - set(self.pattern.fields):
+                raise ValueError(f"source.path has no field {{{min(unknown)}}}")
         except ValueError as error:
             raise SettingError(str(error), "done") from None
         return self

@@ -38,7 +38,7 @@ class YamlFile:
         try:
             return model.model_validate(self._data)
         except ValidationError as error:
-            mistakes = [_reword(details, model) for details in error.errors()]
+            mistakes = [reword(details, model) for details in error.errors()]
             raise UsageError("\n".join(map(self.locate, mistakes))) from None
 
     def locate(self, error: SettingError) -> str:
@@ -85,7 +85,7 @@ class YamlFile:
                 )
 
 
-def _reword(details: ErrorDetails, model: type[BaseModel]) -> SettingError:
+def reword(details: ErrorDetails, model: type[BaseModel]) -> SettingError:
     setting, cause = details["loc"], details.get("ctx", {}).get("error")
     if isinstance(cause, SettingError):
         return SettingError(str(cause), *setting, *cause.setting)
@@ -111,6 +111,9 @@ def _valid_keys(model: Any, setting: Setting) -> list[str]:
     for part in setting:
         if get_origin(model) is dict:
             model = get_args(model)[1]
+            continue
+        if get_origin(model) is tuple:
+            model = get_args(model)[0]
             continue
         model = model.model_fields[part].annotation
         if type(None) in get_args(model):

@@ -86,7 +86,7 @@ class _Judge:
         if newest and newest.is_repeated_by(arrival):
             if newest.version != arrival.version and newest.seen_at < arrival.seen_at:
                 seen = {"version": arrival.version, "seen_at": arrival.seen_at, "repeats": newest.repeats + 1}
-                self.entries.put(newest.copy_with(**seen))
+                self.entries.put(newest.copy_with(**seen, first_seen_at=newest.first_sight))
             return False
         # If it is recorded, another run has dealt with it. Without findings, it repeats a revision that is now old.
         return not recorded and arrival.id in self.batch.findings

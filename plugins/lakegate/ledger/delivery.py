@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import ConfigDict, Field
 
+from lakegate.contract.place import Sender, sender_key, sender_name
 from lakegate.findings import Findings, Record
 
 
@@ -40,8 +42,10 @@ class Arrival(Record):
     id: str
     path: str
     business_date: date | None
+    sender: Sender = {}
     modified_at: datetime  # as it ranks: never ahead of the clock, and after that of the path's earlier revisions
     seen_at: datetime  # when these bytes were last found under the path
+    first_seen_at: datetime | None = None  # set once `seen_at` has moved on
     size: int
     version: str  # the storage's word for "unchanged"
     sha256: str
@@ -49,6 +53,19 @@ class Arrival(Record):
     follows: str | None  # the path's newest delivery when this one was seen
     marked_at: datetime | None = None  # the modification time of its marker
     completes: list[str] = []  # earlier revisions that were only the start of this one
+
+    @property
+    def sender_key(self) -> str:
+        """Deliveries are compared only if this is equal."""
+        return sender_key(sender_name(self.sender))
+
+    @property
+    def first_sight(self) -> datetime:
+        return self.first_seen_at or self.seen_at
+
+    def layout_day(self, timezone: str) -> date:
+        """The day that a layout's `until` is compared with."""
+        return self.business_date or self.first_sight.astimezone(ZoneInfo(timezone)).date()
 
     @property
     def stamped_at(self) -> datetime:
@@ -161,7 +178,13 @@ class Delivery(Arrival):
 
     @property
     def arrival(self) -> Arrival:
-        return Arrival(**{name: getattr(self, name) for name in Arrival.model_fields})
+        fields = {name: getattr(self, name) for name in Arrival.model_fields}
+        return Arrival(**fields | {"first_seen_at": self.first_sight})
+
+    @property
+    def first_sight(self) -> datetime:
+        """Format 1 kept only the last sight, and the time of the first verdict."""
+        return self.first_seen_at or min(self.seen_at, self.history[0].at)
 
     def was(self, outcome: Outcome) -> bool:
         return any(event.outcome == outcome for event in self.history)
@@ -180,8 +203,9 @@ class Delivery(Arrival):
         return self.copy_with(history=self.history[:end], findings=findings)
 
     def is_repeated_by(self, arrival: Arrival) -> bool:
-        """Whether an arrival under the same path brings nothing new. A named file may come again with another date."""
-        return (self.sha256, self.business_date) == (arrival.sha256, arrival.business_date)
+        """Whether an arrival under the same path brings nothing new. A named file may be given another place."""
+        same_place = (self.sender_key, self.business_date) == (arrival.sender_key, arrival.business_date)
+        return self.sha256 == arrival.sha256 and same_place
 
 
 def by_rank(deliveries: Iterable[Delivery]) -> list[Delivery]:

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lakegate.contract.model import Contract
+from lakegate.contract.place import sender_name
 from lakegate.errors import TableError, UsageError
 from lakegate.ledger.delivery import Arrival, Delivery, Moment, Outcome, by_rank
 from lakegate.ledger.head import FORMAT, Head, Segment
@@ -34,6 +35,7 @@ _INDEX = pa.schema(
         ("path", pa.string()),
         ("sha256", pa.string()),
         ("business_date", pa.date32()),
+        ("sender", pa.string()),  # its name, which is empty in a feed without fields
         ("modified_at", pa.timestamp("us", "UTC")),
         ("size", pa.int64()),
         ("version", pa.string()),
@@ -246,9 +248,12 @@ class Ledger:
         try:
             # On this thread: one of Arrow's that lets go of Python's bytes while Python exits aborts the process.
             parquet = pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True)
-            return parquet.read(columns, use_threads=False)
+            table = parquet.read(columns, use_threads=False)
         except (OSError, pa.ArrowInvalid) as error:
             raise _lost(self.archive, segment.key) from error
+        if "sender" in columns and "sender" not in table.column_names:  # format 1
+            table = table.append_column("sender", pa.repeat("", len(table)))
+        return table.select(columns)
 
 
 @lru_cache(maxsize=2_000)  # a run reads its batch's entries several times
@@ -258,6 +263,7 @@ def _parsed(entry: str) -> Delivery:
 
 def _row(delivery: Delivery) -> dict[str, Any]:
     derived = {
+        "sender": sender_name(delivery.sender),
         "outcome": delivery.outcome.value,
         "rows": delivery.findings.rows,
         "score": delivery.findings.score,

@@ -9,7 +9,8 @@ from lakegate.contract.types import KINDS
 _MEANINGS = {
     "table": "namespace.name. One feed writes one table.",
     "timezone": "The zone of the schedule and of timestamp columns.",
-    "path": "A pattern under the landing area, with *, ** and {date:%Y%m%d}.",
+    "path": "A pattern under the landing area, with *, **, {date:%Y%m%d} and fields such as {store}.",
+    "expect": "The values of the path's fields, such as {store: [S01, S02]}. Another value holds the file.",
     "encoding": "Declared, never detected.",
     "header": "With false, columns are taken by position.",
     "record": "The XML element that is one row.",
@@ -17,7 +18,12 @@ _MEANINGS = {
     "columns": "In order, `name: type` or `name: {type, options}`.",
     "max_length": "In characters.",
     "pattern": "An RE2 expression that the whole value must match.",
-    "from": "The name in the header, or the path in XML or JSON.",
+    "from": "The name in the header, or the path in XML or JSON, or a list of them. Or a field of source.path.",
+    "sql": "A DuckDB expression over the columns above this one.",
+    "keep": "With false, the column is read and checked, but not stored.",
+    "layouts": "Other ways to read a file. The first that fits it is taken.",
+    "until": "The layout's last business date or, in a feed without dates, its last day of first sight.",
+    "for": "The senders, by the values of the path's fields.",
     "was": "The column's former name.",
     "key": "Columns that are required, and unique together.",
     "order_by": "Ranks the versions of a key in a merge.",
@@ -35,7 +41,7 @@ def contract_schema() -> str:
     for model in (schema, *schema["$defs"].values()):
         for name, setting in model["properties"].items():
             model["properties"][name] = _as_written(setting)
-            if name in _MEANINGS:
+            if name in _MEANINGS and (model["title"], name) != ("Layout", "columns"):
                 model["properties"][name]["description"] = _MEANINGS[name]
 
     simple = [kind for kind in KINDS if kind != "decimal"]
@@ -58,6 +64,8 @@ def _as_written(setting: dict[str, Any]) -> dict[str, Any]:
             kept |= choice
     if kept.get("default", "") in (None, [], {}) or setting.get("format") == "duration":
         kept.pop("default", None)
-    if kept.get("type") == "array":
+    if isinstance(values := kept.get("additionalProperties"), dict) and values.get("type") == "array":
+        return kept | {"additionalProperties": _as_written(values)}
+    if kept.get("type") == "array" and "$ref" not in kept["items"]:
         return kept | {"type": ["array", *_TEXT], "items": {"type": _TEXT}}
     return kept | {"type": _TEXT} if kept.get("type") == "string" and "enum" not in kept else kept

@@ -9,6 +9,7 @@ from typing import Self
 from pyiceberg.catalog import Catalog
 
 from lakegate.contract.model import Contract
+from lakegate.contract.place import Place
 from lakegate.engines.choice import open_engine
 from lakegate.engines.engine import Engine
 from lakegate.errors import UsageError
@@ -118,10 +119,14 @@ class Feed(BaseFeed):
 
     def inputs(self, arrival: Arrival) -> list[Input]:
         """A delivery's archived files, and how to read them. Loads, releases, rebuilds and reports all ask here."""
-        reading = self.contract.reading
-        return [
-            Input(arrival.id, part.path, partial(self.originals.open, part.original), reading) for part in arrival.parts
-        ]
+        contract, inputs = self.contract, []
+        for part in arrival.parts:
+            # Parts that were grouped before the path had fields may be from several senders.
+            sender = contract.source.spelled(arrival.sender) or contract.source.place(part.path).sender
+            reading = contract.reading_of(sender, arrival.layout_day(contract.timezone))
+            open_ = partial(self.originals.open, part.original)
+            inputs.append(Input(arrival.id, part.path, open_, reading, Place(sender, arrival.business_date)))
+        return inputs
 
     def engine(self) -> Engine:
         return open_engine(self.engine_name, self.environment)

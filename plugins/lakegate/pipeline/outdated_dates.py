@@ -19,12 +19,12 @@ def new_dates(feed: Feed, ledger: Ledger, deliveries: Iterable[Delivery]) -> New
 
     def came_from_its_path(delivery: Delivery) -> bool:
         earlier = judged_by(delivery.contract_version).source.pattern
-        return earlier.business_date(delivery.path) == delivery.business_date
+        return earlier.places(delivery.path)[0].business_date == delivery.business_date
 
     found: dict[str, date | None] = {}
     for delivery in deliveries:
         stored = delivery.business_date
-        day = (pattern.business_date(delivery.path) or stored) if pattern.dated else None
+        day = (pattern.places(delivery.path)[0].business_date or stored) if pattern.dated else None
         if day != stored and (not (day and stored) or came_from_its_path(delivery)):
             found[delivery.id] = day
     return found

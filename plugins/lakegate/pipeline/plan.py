@@ -79,7 +79,7 @@ def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = N
         key = path.relative_to(folder.root).as_posix()
         if (info := folder.info(key)) is None:
             raise UsageError(f"{path} is not a file")
-        day = business_date or source.pattern.business_date(prefix + key)
+        day = business_date or source.place(prefix + key).business_date
         groups[folder, prefix, with_date(source.path, day) if source.done and day else key, day].append(info)
 
     offers = []
@@ -87,7 +87,8 @@ def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = N
         if source.done and day and prefix:  # parts from elsewhere are named after their common folder
             common = posixpath.commonpath([posixpath.dirname(file.key) for file in files])
             key = posixpath.join(common, posixpath.basename(key))
-        offers.append(Offered(folder, Landed(key, day, tuple(files)), prefix, named=True))
+        landed = Landed(key, day, tuple(files), sender=source.place(prefix + key).sender)
+        offers.append(Offered(folder, landed, prefix, named=True))
     return offers
 
 

@@ -11,7 +11,7 @@ from lakegate.contract.source import Source
 # Columns take nearly all the time that it takes to read a contract, and Airflow reads every contract twice a minute.
 MAX_COLUMN_LINES = 30
 _COLUMNS = re.compile(r"^columns:[ \t]*(?:#.*)?\n(?:[ \t#].*\n|\n)*", re.MULTILINE)
-_ABOUT_COLUMNS = ("key", "order_by", "partition_by", "mode")
+_ABOUT_COLUMNS = ("key", "order_by", "partition_by", "mode", "layouts")
 
 
 class Heading(BaseModel, frozen=True, from_attributes=True):

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import PurePosixPath
 
 from lakegate.contract.path_pattern import PathPattern, with_date
+from lakegate.contract.place import Sender
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
 from lakegate.services.storage import FileInfo, Storage
@@ -69,7 +70,7 @@ def _landed_files(landing: Storage, source: Source, dates: DateRange, others: Ot
 
     def accept(key: str) -> bool:
         if _is_data(pattern, key):
-            return not dates or pattern.business_date(key) in dates
+            return not dates or source.place(key).business_date in dates
         if others and others.wanted(key):
             foreign.add(key)
         return key in foreign
@@ -93,6 +94,7 @@ class Landed:
     files: tuple[FileInfo, ...]
     marker: FileInfo | None = None
     complete: bool = True
+    sender: Sender = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -121,13 +123,13 @@ def landed_deliveries(
     pattern = source.pattern
     files = _landed_files(landing, source, dates, others)
     if source.done is None:
-        return [Landed(file.key, pattern.business_date(file.key), (file,)) for file in files]
+        return [_alone(source, file) for file in files]
 
     done, marker_name = source.done, PathPattern(source.done)
     days: dict[date | None, list[FileInfo]] = defaultdict(list)
     for file in sorted(files, key=lambda file: file.key):
         if not marker_name.matches(posixpath.basename(file.key)):
-            days[pattern.business_date(file.key)].append(file)
+            days[source.place(file.key).business_date].append(file)
     misdated = [Landed(file.key, None, (file,)) for file in days.pop(None, [])]
 
     def with_marker(day: date | None) -> Landed:
@@ -138,6 +140,11 @@ def landed_deliveries(
         return Landed(with_date(source.path, day), day, tuple(parts), marker, complete)
 
     return misdated + list(map_ahead(with_marker, days, 16))
+
+
+def _alone(source: Source, file: FileInfo) -> Landed:
+    sender, day = source.place(file.key)
+    return Landed(file.key, day, (file,), sender=sender)
 
 
 def _find_marker(landing: Storage, parts: Sequence[FileInfo], name: str, depth: int) -> FileInfo | None:

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from lakegate.contract.place import NOWHERE, Place
 from lakegate.contract.reading import Reading
 from lakegate.engines.parquet import gather
 from lakegate.readers.read import read_texts
@@ -27,6 +28,7 @@ class Input:
     path: str
     open: Callable[[], BinaryIO]
     reading: Reading
+    place: Place = NOWHERE  # what its path shows, for the columns that come from there
 
 
 def read_inputs(

@@ -22,7 +22,7 @@ def check_rows(read: Read, reading: Reading) -> Iterator[TextBatch]:
     batches = read()
     first = next(batches)
     # What a line is taken for must not depend on the order in which the contract lists its columns.
-    reading = replace(reading, columns=dict.fromkeys(first.order, _ANY_TEXT) | reading.columns)
+    reading = replace(reading, declared=dict.fromkeys(first.order, _ANY_TEXT) | reading.columns)
     totals = TotalsFinder(reading)
     last_rows: pa.Table | None = None
     footer: list[FooterRow] = []

@@ -1,0 +1,169 @@
+"""`layouts`: other ways in which the same table is written, until some day or by some senders."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from itertools import product
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from lakegate.contract.base import Names, Settings, TimeZone
+from lakegate.contract.columns import Column, declared_name
+from lakegate.contract.formats import formats_with
+from lakegate.contract.place import Sender, is_among, sender_key
+from lakegate.contract.reading import Reading
+from lakegate.contract.source import LANDING_SETTINGS, Source
+from lakegate.contract.table import LINEAGE
+from lakegate.contract.yaml_file import Model, reword
+from lakegate.errors import SettingError
+from lakegate.text import did_you_mean
+
+UNSET = "unset"  # lists the settings that go back to their defaults
+TABLE_OPTIONS = ("type", "required", "keep", "was", "description")  # of a column. They are the same for every file.
+
+Changes = dict[str, Any]
+
+
+def _iso_day(value: Any) -> Any:
+    """Pydantic would take 20250331 for a number of seconds."""
+    if isinstance(value, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        raise ValueError(f"'{value}' must be a date such as 2025-03-31")
+    return value
+
+
+class Layout(Settings):
+    until: Annotated[date | None, BeforeValidator(_iso_day)] = None  # its last day
+    senders: dict[str, Names] = Field({}, alias="for")
+    timezone: TimeZone | None = None  # of the times in its files
+    source: Changes = {}
+    columns: dict[str, Changes] = {}
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> Self:
+        if not (self.until or self.senders):
+            raise SettingError("needs `until` or `for`. What holds for every file belongs in the contract itself")
+        return self
+
+    def fits(self, sender: Sender, day: date) -> bool:
+        return day <= (self.until or date.max) and is_among(sender, self.senders)
+
+    def apply(self, reading: Reading) -> Reading:
+        with _within("source"):
+            source = _changed_source(reading.source, self.source)
+        with _within("columns"):
+            columns = _changed_columns(reading.declared, self.columns)
+        return replace(reading, source=source, declared=columns, timezone=self.timezone or reading.timezone)
+
+
+def check_layouts(layouts: Sequence[Layout], reading: Reading) -> None:
+    source = reading.source
+    for i, layout in enumerate(layouts):
+        with _within("layouts", i):
+            source.check_listed(layout.senders, "for")
+            for field, values in layout.senders.items():
+                for j, value in enumerate(values):
+                    if source.unexpected({field: value}):
+                        message = f"source.expect does not list '{value}'.{did_you_mean(value, source.expect[field])}"
+                        raise SettingError(message, "for", field, j)
+            if _is_hidden(layout, layouts[:i], source):
+                raise SettingError(
+                    "can never apply: the first layout that fits a file is taken, and those above this one fit all "
+                    "of its files. Put narrower layouts and earlier days first"
+                )
+            layout.apply(reading).check()
+
+
+@contextmanager
+def _within(*setting: str | int) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError(str(error), *setting, *error.setting, line=error.line) from None
+
+
+def _is_hidden(layout: Layout, earlier: Sequence[Layout], source: Source) -> bool:
+    """Tries its last day, with each sender that it fits. No layout lists the empty value, which stands for any."""
+    day = layout.until or date.max
+    rivals = [other for other in earlier if day <= (other.until or date.max)]
+    choices = {}
+    for field in {field for other in rivals for field in other.senders}:
+        listed = [set(map(sender_key, other.senders.get(field, ()))) for other in rivals]
+        values = layout.senders.get(field) or source.expect.get(field) or ("",)
+        # One value of each kind will do: those that the same layouts list fare alike.
+        choices[field] = {tuple(sender_key(value) in keys for keys in listed): value for value in values}.values()
+    senders = (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+    return all(any(other.fits(sender, day) for other in rivals) for sender in senders)
+
+
+def _changed_source(source: Source, changes: Changes) -> Source:
+    for setting in LANDING_SETTINGS:
+        if setting in (*changes, *_unset(changes)):
+            raise SettingError("a layout says how a file is read, and not where it lands", setting)
+    if not changes:
+        return source
+    settings, format_ = source.model_dump(exclude_defaults=True), changes.get("format", source.format)
+    if "format" in _unset(changes):
+        format_ = Source.model_fields["format"].default
+    kept = {name: value for name, value in settings.items() if format_ in (formats_with(name) or [format_])}
+    return _changed(Source, kept, changes)
+
+
+def _changed_columns(columns: Mapping[str, Column], changes: Mapping[str, Changes]) -> dict[str, Column]:
+    """A column that only the layout has comes first, so that any `sql` can use it."""
+    changed, added = dict(columns), {}
+    for name, options in changes.items():
+        with _within(name):
+            meant = [own for own, column in columns.items() if name in (own, declared_name(own, column))]
+            changed |= {own: _changed_column(columns[own], options) for own in meant}
+            if not meant:
+                added[name] = _added_column(name, options, columns)
+    return added | changed
+
+
+def _changed_column(column: Column, changes: Changes) -> Column:
+    options = column.model_dump(exclude_defaults=True)
+    if "sql" in changes:  # it is no longer text that some file spells
+        options = {name: value for name, value in options.items() if name in (*TABLE_OPTIONS, "max_length", "pattern")}
+    if "from" in changes:
+        options.pop("sql", None)
+    if "format" in (*changes, *_unset(changes)) and "%y" not in str(changes.get("format")):
+        options.pop("century_from", None)
+    changed = _changed(Column, options, changes)
+    for name in TABLE_OPTIONS:
+        if getattr(changed, name) != getattr(column, name):
+            raise SettingError(f"a layout cannot change a column's `{name}`: that is the table's, for every file", name)
+    if changed.pivot and changed.pivot.values:
+        raise SettingError("a layout cannot change which columns a pivot gives", "pivot")
+    return changed
+
+
+def _added_column(name: str, options: Changes, columns: Mapping[str, Column]) -> Column:
+    column = _changed(Column, {}, options) if "type" in options else None
+    if column is None or column.keep or (column.pivot and column.pivot.values):
+        raise SettingError(
+            f"is not one of the columns.{did_you_mean(name, columns)} One that only this layout's files have needs "
+            "its `type` and `keep: false`"
+        )
+    if not re.fullmatch(r"\w+", name) or name != name.lower() or name in LINEAGE:
+        raise SettingError("needs a name of its own in lower-case letters, digits and underscores, with `from`")
+    return column
+
+
+def _unset(changes: Changes) -> list[str]:
+    names = changes.get(UNSET, [])
+    return [str(name) for name in names] if isinstance(names, list | tuple) else [str(names)]
+
+
+def _changed(model: type[Model], settings: Changes, changes: Changes) -> Model:
+    known = [field.alias or name for name, field in model.model_fields.items()]
+    for name in _unset(changes):
+        if name not in known:
+            raise SettingError(f"'{name}' is no setting.{did_you_mean(name, known)}", UNSET)
+    kept = {name: value for name, value in settings.items() if name not in _unset(changes)}
+    try:
+        return model.model_validate(kept | {name: value for name, value in changes.items() if name != UNSET})
+    except ValidationError as error:
+        raise reword(error.errors()[0], model) from None
