@@ -47,6 +47,7 @@ class Code(StrEnum):
     MIXED_DECIMAL_MARKS = "mixed_decimal_marks", Scope.FILE
     MIXED_DATE_ORDERS = "mixed_date_orders", Scope.FILE
     INVALID_PATH_DATE = "invalid_path_date", Scope.FILE
+    INVALID_PATH_VALUE = "invalid_path_value", Scope.FILE
     KEY_TAKEN = "key_taken", Scope.FILE
     REBUILD_CONFLICT = "rebuild_conflict", Scope.FILE
     UNKNOWN = "unknown", Scope.FILE

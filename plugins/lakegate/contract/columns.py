@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, field_serializer, model_validator
 
 from lakegate.contract.base import Names, Settings, accepted_by
 from lakegate.contract.time_format import EPOCH, POSIX_CENTURY, parse_format
-from lakegate.contract.types import TIMES, ColumnType, parse_type
+from lakegate.contract.types import TIMES, WHOLE_NUMBERS, ColumnType, parse_type
 from lakegate.errors import SettingError
 
 
@@ -84,7 +84,12 @@ class Column(Settings):
     def _options_fit_the_type(self) -> Self:
         if self.max_length and self.type != "string":
             raise SettingError(f"applies to a string, not to {self.type}", "max_length")
-        if self.format and self.type not in TIMES:
+        if self.path_field == "date" and self.type not in (*TIMES, *WHOLE_NUMBERS, "string"):
+            raise SettingError(
+                f"{{date}} fits a date, a timestamp, a string, an int or a long, not {self.type}", "from"
+            )
+        writes_the_date = self.path_field == "date" and self.format != EPOCH
+        if self.format and self.type not in TIMES and not writes_the_date:
             raise SettingError(f"applies to a date or timestamp, not to {self.type}", "format")
         if self.century_from and not self.has_two_digit_year:
             raise SettingError("applies to a `format` with %y, a two-digit year", "century_from")

@@ -31,6 +31,23 @@ class TypedBatch:
     values: dict[str, pa.Array] = field(default_factory=dict)
     tallies: Tallies = field(default_factory=Tallies)
 
+    def complete_keys(self, key: tuple[str, ...]) -> None:
+        """Gives the samples those parts of their key that are no cells of the file."""
+        late = [part for part in key if part not in self.cells.column_names]
+        samples = {
+            number: [s for p in tally.problems.values() for s in p.samples] for number, tally in self.tallies.items()
+        }
+        if not (late and any(samples.values())):
+            return
+        rows = pa.table({FILE: self.cells[FILE], ROW: self.cells[ROW]} | {part: self.values[part] for part in late})
+        sampled = pa.array({sample.row for own in samples.values() for sample in own}, rows[ROW].type)
+        found = {(row[FILE], row[ROW]): row for row in rows.filter(pc.is_in(rows[ROW], sampled)).to_pylist()}
+        for number, own in samples.items():
+            for sample in own:
+                parts = sample.key | {part: excerpt(found[number, sample.row][part]) for part in late}
+                sample.key.clear()
+                sample.key.update({part: parts[part] for part in key})
+
 
 class Judgement(NamedTuple):
     """What a column's check says of some cells."""

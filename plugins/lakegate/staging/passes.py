@@ -25,6 +25,7 @@ from lakegate.staging.cells import TypedBatch, type_batch
 from lakegate.staging.checks.column import Checks
 from lakegate.staging.inputs import FILE, Input, Progress, read_inputs
 from lakegate.staging.lines import join_lines, writing_lines
+from lakegate.staging.path_columns import PathValues
 from lakegate.staging.tally import Tallies
 from lakegate.threads import map_ahead
 
@@ -50,6 +51,7 @@ class Pass:
     folder: Storage
     loaded_at: datetime
     memory_mb: int
+    path_values: PathValues
     writes_lines: bool = True
 
     def run(self, engine: Engine, advance: Progress | None = None) -> Output:
@@ -124,7 +126,11 @@ class Pass:
 
         def check(cells: pa.Table) -> TypedBatch:
             number = cells[FILE][0].as_py()
-            return type_batch(connection, cells, self.checks[number], self.inputs[number].reading.key)
+            reading = self.inputs[number].reading
+            batch = type_batch(connection, cells, self.checks[number], tuple(filter(reading.columns.get, reading.key)))
+            batch.values |= self.path_values.columns(reading, cells[FILE])
+            batch.complete_keys(reading.key)
+            return batch
 
         def rows_of(batch: TypedBatch) -> pa.Table:
             tallies.add_checked(batch.tallies)
@@ -135,7 +141,7 @@ class Pass:
                 "delivery_id": _take(self._ids, files),
                 "loaded_at": pa.repeat(pa.scalar(self.loaded_at, pa.timestamp("us", "UTC")), len(files)),
             }
-            return pa.table(batch.values | lineage)
+            return pa.table(batch.values | lineage).select(self.write_spec.schema.names)  # layouts differ in the rest
 
         rows = map(rows_of, map_ahead(check, batches))
         return Output(write_parquet(rows, self.write_spec, self.folder, self.memory_mb), tallies)

@@ -47,24 +47,26 @@ Checks = dict[str, ColumnCheck]  # by column
 
 
 def column_checks(reading: Reading) -> Checks:
-    source = reading.source
-    return {
-        name: ColumnCheck(
-            type=column.data_type,
-            required=reading.is_required(name),
-            max_length=column.max_length,
-            pattern=column.pattern,
-            format=column.format,
-            trim=column.trim,
-            null_values=reading.null_values(name),
-            decimal=source.decimal,
-            timezone=reading.timezone,
-            century_from=column.century.start,
-            # Not the source's: its -1 may be meant for ids, and must not take an amount of -1.00.
-            null_numbers=plain_numbers(column.null_values or ()) if column.data_type.kind in NUMBERS else (),
-        )
-        for name, column in reading.columns.items()
-    }
+    """Those of the columns that the file has."""
+    return {name: column_check(reading, name) for name in reading.columns}
+
+
+def column_check(reading: Reading, name: str) -> ColumnCheck:
+    column = reading.declared[name]
+    return ColumnCheck(
+        type=column.data_type,
+        required=reading.is_required(name),
+        max_length=column.max_length,
+        pattern=column.pattern,
+        format=column.format,
+        trim=column.trim,
+        null_values=reading.null_values(name),
+        decimal=reading.source.decimal,
+        timezone=reading.timezone,
+        century_from=column.century.start,
+        # Not the source's: its -1 may be meant for ids, and must not take an amount of -1.00.
+        null_numbers=plain_numbers(column.null_values or ()) if column.data_type.kind in NUMBERS else (),
+    )
 
 
 def check_patterns(reading: Reading) -> None:
@@ -75,9 +77,9 @@ def check_patterns(reading: Reading) -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    for name, column in reading.columns.items():
+    for name, column in reading.declared.items():
         setting = ("columns", declared_name(name, column))
-        if column.has_two_digit_year and not column.century_from:
+        if column.has_two_digit_year and not column.century_from and column.path_field != "date":
             raise SettingError(_NO_CENTURY, *setting, "format")
         if column.pattern:
             try:

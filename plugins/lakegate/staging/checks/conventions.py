@@ -22,6 +22,12 @@ def first_checks(reading: Reading) -> Checks:
     return {name: replace(check, undecided=frozenset()) for name, check in column_checks(reading).items()}
 
 
+def without_context(check: ColumnCheck) -> ColumnCheck:
+    """The check for a value that stands outside the file. It is read as the only cell of a comma-separated one."""
+    settled = {Convention.LONE_POINT} if _presumes_a_point(check.type, "csv", ",") else set()
+    return replace(check, decimal=None, undecided=_EITHER_MARK - settled)
+
+
 def checks_after_seeing(checks: Checks, seen: Mapping[str, Set[str]], format_: str, delimiter: str | None) -> Checks:
     """The checks for a file whose columns have these conventions. They equal `checks` if the first pass was right."""
     presumed = {name for name, check in checks.items() if _presumes_a_point(check.type, format_, delimiter)}
