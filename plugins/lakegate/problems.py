@@ -73,6 +73,7 @@ class Code(StrEnum):
     MISSING_VALUE = "missing_value", Scope.ROW
     TOO_LONG = "too_long", Scope.ROW
     PATTERN_MISMATCH = "pattern_mismatch", Scope.ROW
+    EXPRESSION_FAILED = "expression_failed", Scope.ROW
     REPEATED_KEY = "repeated_key", Scope.ROW
 
     RULE_FAILED = "rule_failed", Scope.RULE

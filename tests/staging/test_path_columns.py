@@ -3,26 +3,17 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-import yaml
-
-from lakegate.staging import passes
+from lakegate.staging.cells import type_batch
+from tests.support.columns import contract, rows
 from tests.support.lake import messages
 
+DATED = "in/{store}_{date:%d%m%Y}.csv"
 STORE = {"type": "int", "from": "{store}"}
 
 
-def contract(lake, columns, path="in/{store}_{date:%d%m%Y}.csv", source=(), **settings):
-    source = {"path": path, **dict(source)}
-    lake.contract(yaml.dump({"table": "test.items", "source": source, "columns": columns, **settings}, sort_keys=False))
-
-
-def rows(lake, *columns):
-    return sorted(tuple(row.values()) for row in lake.table().scan().to_arrow().select(columns).to_pylist())
-
-
 def test_files_of_many_senders_share_a_batch_and_keep_their_own_values(lake, monkeypatch):
-    batches, type_batch = [], passes.type_batch
-    monkeypatch.setattr(passes, "type_batch", lambda *given: batches.append(given) or type_batch(*given))
+    batches = []
+    monkeypatch.setattr("lakegate.staging.rows.type_batch", lambda *given: batches.append(given) or type_batch(*given))
     columns = {"store": STORE, "sku": "string", "tag": "string"}
     contract(lake, columns, "in/{store}.csv", key=["store", "sku"], partition_by=["bucket(2, store)"])
     for store in range(30):
@@ -43,7 +34,7 @@ def test_the_date_suits_each_type_however_the_path_writes_it(lake):
         "number": {"type": "long"},
     }
     columns = {name: {"from": "{date}", **own} for name, own in options.items()}
-    contract(lake, {"id": "int", **columns}, timezone="America/Sao_Paulo")
+    contract(lake, {"id": "int", **columns}, DATED, timezone="America/Sao_Paulo")
     lake.land("in/1_04112018.csv", "id\n1\n")  # on this day its clocks skipped midnight
     assert lake.load().status == 0
     day, start = date(2018, 11, 4), datetime(2018, 11, 4, 3, tzinfo=UTC)
@@ -85,7 +76,7 @@ def test_only_the_columns_own_null_values_apply(lake):
 
 
 def test_a_faulty_cell_is_named_by_its_whole_key(lake):
-    contract(lake, {"store": STORE, "sku": "string", "qty": "long"}, key=["store", "sku"])
+    contract(lake, {"store": STORE, "sku": "string", "qty": "long"}, DATED, key=["store", "sku"])
     lake.land("in/1_01032025.csv", "sku,qty\nA,x\n")
     lake.land("in/2_01032025.csv", "sku,qty\nB,x\n")
     keys = [list(delivery["problems"][0]["samples"][0]["key"].items()) for delivery in lake.load().deliveries]

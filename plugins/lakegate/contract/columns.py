@@ -10,6 +10,8 @@ from lakegate.contract.time_format import EPOCH, POSIX_CENTURY, parse_format
 from lakegate.contract.types import TIMES, WHOLE_NUMBERS, ColumnType, parse_type
 from lakegate.errors import SettingError
 
+_READING_OPTIONS = ("format", "century_from", "null_values", "trim", "may_be_absent")
+
 
 class Pivot(Settings):
     """Tells repeats of an element apart by the value at `by`. `values` stands for one column with each `value`."""
@@ -101,6 +103,11 @@ class Column(Settings):
             raise SettingError("lists no name", "from")
         if self.sql and (self.headers or self.pivot):
             raise SettingError("a column is either worked out by `sql`, or read with `from` and `pivot`", "sql")
+        if self.sql is not None and not self.sql.strip():
+            raise SettingError("is empty. For a column without values, write NULL", "sql")
+        for option in _READING_OPTIONS if self.sql else ():
+            if getattr(self, option) not in (None, False):
+                raise SettingError("says how a file's cell is read, so it means nothing with `sql`", option)
         if self.path_field and (len(self.headers or ()) > 1 or self.pivot):
             raise SettingError("a field of the path stands alone. If only some files have it, use a layout", "from")
         return self

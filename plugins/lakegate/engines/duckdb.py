@@ -25,6 +25,11 @@ from lakegate.threads import WORKERS, Result, map_ahead, on_interrupt, stop_if_i
 
 MAX_BITS = 100_000_000  # in the bit string that finds repeated ids: 12 MB for each thread
 READ_AHEAD = 4  # reading row groups ahead is allowed the memory of this many threads
+OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
 _OUTAGES = {"IO Error": duckdb.IOException, "Out of Memory": duckdb.OutOfMemoryException}
 
 
@@ -49,9 +54,7 @@ class DuckDB(Engine):
                 "memory_limit": f"{max(128, (memory_mb - parquet.BASE_MB) * 2 // 3)}MB",
                 "temp_directory": str(Path(self._scratch.name, "spill")),
                 "threads": self._threads,
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
+                **OFFLINE,
             }
         )
         self.connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")

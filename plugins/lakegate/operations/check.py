@@ -47,7 +47,7 @@ def _previews(feed: Feed, manifest: Manifest) -> dict[str, Preview]:
         return previews
     with feed.engine() as engine:
         staged = add_staged(engine, feed, manifest.staged)
-        columns = sql.names(["delivery_id", *feed.contract.columns])
+        columns = sql.names(["delivery_id", *feed.contract.definition.columns])
         first = f"SELECT {columns} FROM {staged.rows} WHERE source_row <= {PREVIEW_ROWS}"
         for row in engine.rows(f"{first} ORDER BY source_file, source_row"):
             preview = previews[row.pop("delivery_id")]

@@ -49,7 +49,7 @@ def write_failing_rows(feed: Feed, delivery: Delivery, path: Path) -> int:
         feed = replace(feed, originals=feed.archive, work=Folder(Path(scratch)), engine_name="duckdb")
         state = feed.read()
         # Without partitions, the staged rows are in the order of the sender's file.
-        manifest = stage(feed, batch, replace(feed.shape(state), spec=UNPARTITIONED_PARTITION_SPEC))
+        manifest = stage(feed, batch, replace(feed.shape(state), spec=UNPARTITIONED_PARTITION_SPEC), all_columns=True)
         assert manifest.staged
         found, key = manifest.findings[delivery.id], feed.contract.key
         with DuckDB(feed.environment.settings.memory_mb) as engine:

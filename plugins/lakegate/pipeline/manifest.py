@@ -14,6 +14,7 @@ class Staged(Record):
     folder: str  # in the feed's work area
     files: list[ParquetFile]
     fingerprint: str  # of the table's shape that the files were written for
+    unkept: list[str] = []  # columns with `keep: false` that the files have, so that they cannot be stored as they are
     keys_distinct: bool = True  # no two rows of the whole batch share a key
     parts_with_rows: list[str] = []  # known only if some delivery has several parts
 

@@ -73,8 +73,8 @@ class StagedRows:
             raise LakegateError(f"this load took over {MAX_UPLOAD_AGE}, so its files may be gone. Run it again")
 
     def _select(self, shape: Shape, ids: set[str]) -> list[ParquetFile]:
-        """Staged files are used as they are, unless they also hold other rows or the shape has changed since."""
-        fits = self.staged.fingerprint == shape.fingerprint
+        """Staged files are used as they are, unless they also hold other rows or columns, or the shape has changed."""
+        fits = self.staged.fingerprint == shape.fingerprint and not self.staged.unkept
         ready, mixed = [], []
         for file in self.staged.files:
             if fits and ids.issuperset(file.deliveries):
@@ -84,6 +84,6 @@ class StagedRows:
         if not mixed:
             return ready
         with self.feed.engine() as engine:
-            views = add_staged(engine, self.feed, self.staged.copy_with(files=mixed))
+            views = add_staged(engine, self.feed, self.staged.copy_with(files=mixed, unkept=[]))
             rows = f"SELECT * FROM {views.rows} WHERE delivery_id IN ({sql.texts(ids)})"
             return ready + engine.write(rows, shape.write_spec, self.folder)

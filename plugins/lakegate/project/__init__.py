@@ -92,16 +92,16 @@ class Project:
         return self._contract_file(feed).read(Contract)
 
     def contract(self, feed: str) -> Contract:
-        """The contract, known to suit its mode, and with rules and patterns that compile."""
+        """The contract, known to suit its mode, and with rules, patterns and expressions that compile."""
         from lakegate.modes import MODES
         from lakegate.quality.compile import compile_rules
-        from lakegate.staging.checks.column import check_patterns
+        from lakegate.staging.check_contract import check_columns
 
         file = self._contract_file(feed)
         contract = file.read(Contract)
         try:
             MODES[contract.mode].check(contract)
-            check_patterns(contract.reading)
+            check_columns(contract)
             checks = compile_rules(contract)
         except SettingError as error:
             raise UsageError(file.locate(error)) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ class TypedBatch:
     cells: pa.Table
     values: dict[str, pa.Array] = field(default_factory=dict)
     tallies: Tallies = field(default_factory=Tallies)
+    flawed: dict[str, pa.Array] = field(default_factory=dict)  # for columns that have problems: whether each row has
 
     def complete_keys(self, key: tuple[str, ...]) -> None:
         """Gives the samples those parts of their key that are no cells of the file."""
@@ -62,29 +63,42 @@ class Judgement(NamedTuple):
             for text in pc.unique(self.verdicts[output]).drop_null().to_pylist():
                 yield output, text, pc.indices_nonzero(pc.equal(self.verdicts[output], text).take(self.verdict_of))
 
+    def flawed(self) -> pa.Array:
+        """Whether each cell has a fault or a breach."""
+        said = (pc.is_valid(self.verdicts[name].chunk(0)) for name in self.verdicts.column_names[2:])
+        return reduce(pc.or_, said).take(self.verdict_of)
+
 
 def type_batch(connection: Connection, cells: pa.Table, checks: Checks, key: tuple[str, ...] = ()) -> TypedBatch:
     batch = TypedBatch(cells.combine_chunks())
     plain_fractions = {}
     for name, check in checks.items():
-        parts = []
+        parts: list[pa.Array] = []
+        flaws = {}
         for rows, own_check in by_spelling(batch.cells, name, check, key):
             values = cast_plain(rows[name].chunk(0), own_check)
             if values is None:
                 judgement = judge(connection, rows[name].chunk(0), own_check)
                 _tally_remarks(batch.tallies, judgement, rows, name, own_check, key)
-                values = judgement.values
+                values, flaws[len(parts)] = judgement.values, judgement.flawed()
             elif check.type.kind in ("decimal", "double") and not own_check.decimal:
                 plain_fractions[name] = rows
             parts.append(values)
-        if len(parts) == 1:
-            batch.values[name] = parts[0]
-        else:
-            order = pc.sort_indices(batch.cells[stored(name)].chunk(0)).cast(pa.int64())
-            batch.values[name] = pa.concat_arrays(parts).take(pc.inverse_permutation(order))
+        batch.values[name] = _in_row_order(batch.cells, name, parts)
+        if any(flawed.true_count for flawed in flaws.values()):
+            masks = [flaws.get(i, pa.repeat(False, len(part))) for i, part in enumerate(parts)]
+            batch.flawed[name] = _in_row_order(batch.cells, name, masks)
     if plain_fractions:
         _tally_plain_conventions(batch, plain_fractions)
     return batch
+
+
+def _in_row_order(cells: pa.Table, name: str, parts: list[pa.Array]) -> pa.Array:
+    """Joins what `by_spelling` has split."""
+    if len(parts) == 1:
+        return parts[0]
+    order = pc.sort_indices(cells[stored(name)].chunk(0)).cast(pa.int64())
+    return pa.concat_arrays(parts).take(pc.inverse_permutation(order))
 
 
 def by_spelling(
@@ -144,22 +158,28 @@ def _tally_remarks(
     tallies: Tallies, judgement: Judgement, rows: pa.Table, name: str, check: ColumnCheck, key: tuple[str, ...]
 ) -> None:
     for output, text, positions in judgement.remarks():
-        start = 0
-        # A file's rows are adjacent, and the counts come in the order of first appearance.
-        for file in pc.value_counts(rows[FILE].take(positions)).to_pylist():
-            tally, count = tallies[file["values"]], file["counts"]
+        for number, own in by_file(rows, positions):
+            tally = tallies[number]
             if output == "convention":
                 tally.conventions[name].add(text)
                 continue
-            samples = _samples(rows, positions.slice(start, min(count, MAX_SAMPLES)), name, key)
+            samples = samples_of(rows, own[:MAX_SAMPLES], name, key)
             code = fault_codes(check)[text]
-            tally.add_problems([Problem(code=code, column=name, message=text, count=count, samples=samples)])
+            tally.add_problems([Problem(code=code, column=name, message=text, count=len(own), samples=samples)])
             if output == "fault":
                 tally.typed = False
-            start += count
 
 
-def _samples(cells: pa.Table, positions: pa.Array, name: str, key: tuple[str, ...]) -> list[Sample]:
+def by_file(rows: pa.Table, positions: pa.Array) -> Iterator[tuple[int, pa.Array]]:
+    """Splits rising positions by the number of their input."""
+    start = 0
+    # A file's rows are adjacent, and the counts come in the order of first appearance.
+    for file in pc.value_counts(rows[FILE].take(positions)).to_pylist():
+        yield file["values"], positions.slice(start, file["counts"])
+        start += file["counts"]
+
+
+def samples_of(cells: pa.Table, positions: pa.Array, name: str, key: tuple[str, ...]) -> list[Sample]:
     rows = cells.select(list({ROW, LINE, name, *key})).take(positions).to_pylist()
     return [
         Sample(row=row[ROW], line=row[LINE], value=excerpt(row[name]), key={part: excerpt(row[part]) for part in key})

@@ -21,11 +21,11 @@ from lakegate.engines.engine import Connection, Engine
 from lakegate.engines.parquet import ParquetFile, WriteSpec, gather, write_parquet
 from lakegate.readers.batch import ROW
 from lakegate.services.storage import Storage
-from lakegate.staging.cells import TypedBatch, type_batch
+from lakegate.staging.cells import TypedBatch
 from lakegate.staging.checks.column import Checks
 from lakegate.staging.inputs import FILE, Input, Progress, read_inputs
 from lakegate.staging.lines import join_lines, writing_lines
-from lakegate.staging.path_columns import PathValues
+from lakegate.staging.rows import RowTyper
 from lakegate.staging.tally import Tallies
 from lakegate.threads import map_ahead
 
@@ -51,7 +51,7 @@ class Pass:
     folder: Storage
     loaded_at: datetime
     memory_mb: int
-    path_values: PathValues
+    typer: RowTyper
     writes_lines: bool = True
 
     def run(self, engine: Engine, advance: Progress | None = None) -> Output:
@@ -125,12 +125,7 @@ class Pass:
         tallies = Tallies()
 
         def check(cells: pa.Table) -> TypedBatch:
-            number = cells[FILE][0].as_py()
-            reading = self.inputs[number].reading
-            batch = type_batch(connection, cells, self.checks[number], tuple(filter(reading.columns.get, reading.key)))
-            batch.values |= self.path_values.columns(reading, cells[FILE])
-            batch.complete_keys(reading.key)
-            return batch
+            return self.typer.typed(connection, cells, self.checks[cells[FILE][0].as_py()])[0]
 
         def rows_of(batch: TypedBatch) -> pa.Table:
             tallies.add_checked(batch.tallies)

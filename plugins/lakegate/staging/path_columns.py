@@ -39,6 +39,9 @@ class PathValues:
         types = {name: arrow_type(reading.declared[name].data_type) for name in names}
         return {name: pa.array([own[name] for own in values], types[name]).take(encoded.indices) for name in names}
 
+    def problems(self, number: int) -> dict[tuple[str | None, str], Problem]:
+        return self.tallies[number].problems if number in self.tallies else {}
+
 
 NO_PATH_VALUES = PathValues({}, Tallies())
 

@@ -22,7 +22,7 @@ from lakegate.staging.checks.column import Checks
 from lakegate.staging.checks.conventions import checks_after_seeing, first_checks
 from lakegate.staging.inputs import Input, Progress, read_inputs
 from lakegate.staging.passes import Pass
-from lakegate.staging.path_columns import NO_PATH_VALUES, path_columns, read_paths
+from lakegate.staging.rows import RowTyper
 from lakegate.staging.tally import Tallies
 from lakegate.threads import map_ahead
 
@@ -42,10 +42,7 @@ def stage_files(
     readings = {id(file.reading): file.reading for file in inputs}  # by identity, since they cannot be hashed
     checks_of = {identity: first_checks(reading) for identity, reading in readings.items()}
     checks = {number: checks_of[id(file.reading)] for number, file in enumerate(inputs)}
-    paths = NO_PATH_VALUES
-    if any(map(path_columns, readings.values())):
-        (paths,) = engine.run([partial(read_paths, inputs)])
-    first_pass = Pass(inputs, checks, write_spec, folder, loaded_at, engine.memory_mb, paths)
+    first_pass = Pass(inputs, checks, write_spec, folder, loaded_at, engine.memory_mb, RowTyper.of(engine, inputs))
     output = first_pass.run(engine, advance)
 
     if other_checks := _second_checks(first_pass, output.tallies):
@@ -55,7 +52,7 @@ def stage_files(
         output.files += again.files
         output.tallies |= again.tallies
 
-    output.tallies.add_checked(paths.tallies)
+    first_pass.typer.finish(output.tallies)
     parts: dict[str, dict[str, Findings]] = defaultdict(dict)
     for number, file in enumerate(inputs):
         parts[file.id][file.path] = output.tallies[number].findings()

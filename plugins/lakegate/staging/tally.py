@@ -1,7 +1,7 @@
 """What has been found in one file so far. It stays small however many rows are wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.findings import Findings, Problem, merge_into
@@ -14,6 +14,7 @@ class Tally:
     bytes_read: int = 0
     typed: bool = True
     missing: Sequence[str] = ()  # the columns that the file lacks
+    unread: set[str | None] = field(default_factory=set)  # those too, and any of which the reader lost a value
     delimiter: str | None = None
     problems: dict[tuple[str | None, str], Problem] = field(default_factory=dict)
     conventions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by column
@@ -28,8 +29,13 @@ class Tally:
         if batch.missing and not self.missing:
             # An XML or JSON file shows only at its end that it lacks a column. That problem replaces the others.
             self.missing = batch.missing
-            self.problems = {kind: old for kind, old in self.problems.items() if old.column not in self.missing}
+            self.drop_problems(self.missing)
+        if not batch.intact:
+            self.unread.update(batch.missing, (p.column for p in batch.problems if not p.heuristic))
         self.add_problems(batch.problems)
+
+    def drop_problems(self, columns: Container[str]) -> None:
+        self.problems = {kind: old for kind, old in self.problems.items() if old.column not in columns}
 
     def findings(self) -> Findings:
         problems = sorted(self.problems.values(), key=lambda problem: problem.samples[0].line or 0)

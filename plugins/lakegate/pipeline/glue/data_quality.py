@@ -35,6 +35,7 @@ def judge_on_glue(feed: Feed, manifest: Manifest) -> Manifest:
         return manifest
     ruleset = parse_ruleset(contract.rules)
     glue_only = glue_only_rules(contract)
+    columns = [name for name, column in contract.columns.items() if column.keep or name in staged.unkept]
     findings = dict(manifest.findings)
     files = defaultdict(list)
     for file in staged.files:
@@ -58,7 +59,7 @@ def judge_on_glue(feed: Feed, manifest: Manifest) -> Manifest:
             if not (rules := [rule for rule in _rules_for_glue(ruleset, found, left_to_glue) if rule not in anomalies]):
                 continue
             view = add_staged(engine, feed, staged.copy_with(files=files[arrival.id])).rows
-            rows = _frame(engine, contract.columns, f"{view} WHERE delivery_id = {sql.text(arrival.id)}").persist()
+            rows = _frame(engine, columns, f"{view} WHERE delivery_id = {sql.text(arrival.id)}").persist()
             note_asking(feed, arrival, rules)
             with engine.as_the_job_had_it():
                 verdicts = _verdicts(ruleset, rules, partial(_run, feed.name, rows, references))

@@ -79,6 +79,7 @@ class RuleType:
 
     # How it is evaluated.
     reads: Literal["rows", "files", "clock", "query"] = "rows"  # a query is SQL in its first parameter
+    sees_all_columns: bool = False  # also those that it does not name
     missed: str = MISSED_VALUE
     judges_no_rows: bool = False  # if `where` leaves no rows, it compares 0, and other types pass
     generic_metric: bool = False  # the metric's name does not say what was measured, so history adds the parameters

@@ -38,4 +38,8 @@ def detect_anomalies(rule: BoundRule) -> Check:
     raise OnlyOnGlue(f"{DETECT_ANOMALIES} is not supported by the built-in evaluator. Use {instead}")
 
 
-TYPES = {DETECT_ANOMALIES: RuleType(detect_anomalies, '"RowCount"', SEVERAL, NO_CONDITION, where=False)}
+TYPES = {
+    DETECT_ANOMALIES: RuleType(
+        detect_anomalies, '"RowCount"', SEVERAL, NO_CONDITION, where=False, sees_all_columns=True
+    )
+}

@@ -33,7 +33,11 @@ def column_names(rule: BoundRule) -> Check:
 
 TYPES = {
     "RowCount": RuleType(row_count, "> 0", parameters=[0], missed=MISSED_COUNT, judges_no_rows=True),
-    "ColumnCount": RuleType(column_count, "= 12", parameters=[0], where=False, missed=MISSED_COUNT),
+    "ColumnCount": RuleType(
+        column_count, "= 12", parameters=[0], where=False, sees_all_columns=True, missed=MISSED_COUNT
+    ),
     "ColumnExists": RuleType(column_exists, '"id"', kinds=NO_CONDITION, where=False),
-    "ColumnNamesMatchPattern": RuleType(column_names, '"^[a-z_]+$"', kinds=NO_CONDITION, where=False),
+    "ColumnNamesMatchPattern": RuleType(
+        column_names, '"^[a-z_]+$"', kinds=NO_CONDITION, where=False, sees_all_columns=True
+    ),
 }

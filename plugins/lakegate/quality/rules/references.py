@@ -124,7 +124,9 @@ _comparison = partial(RuleType, where=False, missed="Value: {double} does not me
 TYPES = {
     "RowCountMatch": _comparison(row_count_match, '"reference" > 0.9'),
     "AggregateMatch": _comparison(aggregate_match, '"sum(paid)" "sum(billed)" > 0.9', [2], generic_metric=True),
-    "SchemaMatch": _comparison(schema_match, '"reference" = 1', missed=_MISSED_COLUMNS),
+    "SchemaMatch": _comparison(schema_match, '"reference" = 1', missed=_MISSED_COLUMNS, sees_all_columns=True),
     "ReferentialIntegrity": _comparison(referential_integrity, '"shop" "reference.id" = 1', [2], generic_metric=True),
-    "DatasetMatch": _comparison(dataset_match, '"reference" "id" > 0.9', [2, 3], generic_metric=True),
+    "DatasetMatch": _comparison(
+        dataset_match, '"reference" "id" > 0.9', [2, 3], generic_metric=True, sees_all_columns=True
+    ),
 }

@@ -22,9 +22,9 @@ def first_checks(reading: Reading) -> Checks:
     return {name: replace(check, undecided=frozenset()) for name, check in column_checks(reading).items()}
 
 
-def without_context(check: ColumnCheck) -> ColumnCheck:
+def without_context(check: ColumnCheck, *, may_presume: bool = True) -> ColumnCheck:
     """The check for a value that stands outside the file. It is read as the only cell of a comma-separated one."""
-    settled = {Convention.LONE_POINT} if _presumes_a_point(check.type, "csv", ",") else set()
+    settled = {Convention.LONE_POINT} if may_presume and _presumes_a_point(check.type, "csv", ",") else set()
     return replace(check, decimal=None, undecided=_EITHER_MARK - settled)
 
 

@@ -1,0 +1,214 @@
+"""Makes arithmetic on whole numbers and decimals exact.
+
+DuckDB's `/` gives a double, in which 2.01 / 2 rounds to 1.00 and a sum of cents is a little off. So such arithmetic
+becomes a fraction of two 128-bit integers, which is divided only where it is rounded or stored. Where a real double
+takes part, DuckDB's own arithmetic is left as it is.
+"""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import reduce
+
+from lakegate.staging.derived.syntax import (
+    Node,
+    Syntax,
+    arguments_of,
+    descendants_of,
+    function_of,
+    literal_of,
+    with_children,
+)
+
+MAX_DIGITS = 38
+GUARD_PLACES = 2  # enough to tell a tie from what lies beside it
+WHOLE = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
+DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
+NULL = '"NULL"'  # the type of a bare NULL
+
+_ROUNDINGS = ("round", "round_even", "roundbankers", "trunc", "floor", "ceil", "ceiling")
+_CHOICES = ("coalesce", "greatest", "least", "nullif")  # They give one of their arguments, or NULL.
+_COMPARISONS = {
+    "COMPARE_EQUAL": "=",
+    "COMPARE_NOTEQUAL": "<>",
+    "COMPARE_LESSTHAN": "<",
+    "COMPARE_LESSTHANOREQUALTO": "<=",
+    "COMPARE_GREATERTHAN": ">",
+    "COMPARE_GREATERTHANOREQUALTO": ">=",
+}
+_ONE = "CAST(1 AS HUGEINT)"
+
+
+class _Inexact(Exception):
+    """A real double takes part."""
+
+
+@dataclass(frozen=True)
+class _Quotient:
+    """`top / bottom * factor`. Constants and scales are kept in `factor`, where they cancel and cannot overflow."""
+
+    top: str = _ONE
+    bottom: str = _ONE
+    factor: Fraction = Fraction(1)
+
+    def __mul__(self, other: "_Quotient") -> "_Quotient":
+        return _Quotient(_times(self.top, other.top), _times(self.bottom, other.bottom), self.factor * other.factor)
+
+    def __truediv__(self, other: "_Quotient") -> "_Quotient":
+        # The remainder is 0 or fails. Without it, a / (b / 0) would be 0.
+        bottom = other.bottom if other.bottom == _ONE else f"({other.bottom} + 0 % {other.bottom})"
+        return self * _Quotient(bottom, other.top, 1 / other.factor)
+
+    def __neg__(self) -> "_Quotient":
+        return replace(self, factor=-self.factor)
+
+    def __add__(self, other: "_Quotient") -> "_Quotient":
+        a, b = _with_one_factor([self, other])
+        if a.bottom == b.bottom:
+            return replace(a, top=f"({a.top} + {b.top})")
+        top = f"({_times(a.top, b.bottom)} + {_times(b.top, a.bottom)})"
+        return _Quotient(top, _times(a.bottom, b.bottom), a.factor)
+
+    def as_decimal(self, places: int) -> str:
+        """If digits are cut off, the last one is made odd. So it never looks exact, and rounds as the fraction does."""
+        if places >= MAX_DIGITS:
+            raise _Inexact
+        factor = self.factor * 10**places
+        top, bottom = _times(self.top, _whole(factor.numerator)), _times(self.bottom, _whole(factor.denominator))
+        if bottom != _ONE:
+            cut = f"CAST({top} % {bottom} <> 0 AS HUGEINT)"
+            top = f"sign({top}) * sign({bottom}) * (abs({top} // {bottom}) | {cut})"
+        unit = f"CAST('{10**-places:.0e}' AS DECIMAL({places + 1}, {places}))"
+        return f"(CAST({top} AS DECIMAL({MAX_DIGITS}, 0)) * {unit})"
+
+
+def _whole(number: int) -> str:
+    return f"CAST({number} AS HUGEINT)"
+
+
+def _times(a: str, b: str) -> str:
+    return b if a == _ONE else a if b == _ONE else f"({a} * {b})"
+
+
+def _with_one_factor(quotients: list[_Quotient]) -> list[_Quotient]:
+    factors = [quotient.factor for quotient in quotients]
+    common = Fraction(math.gcd(*(f.numerator for f in factors)), math.lcm(*(f.denominator for f in factors)))
+    return [_Quotient(_times(q.top, _whole(int(q.factor / common))), q.bottom, common) for q in quotients]
+
+
+class Exact:
+    def __init__(self, syntax: Syntax) -> None:
+        self.syntax = syntax
+
+    def as_decimal(self, node: Node, places: int) -> str | None:
+        """For an expression that DuckDB would make a double of, though it has none in it."""
+        try:
+            return self._quotient(node).as_decimal(places) if self._type(node) == "DOUBLE" else None
+        except _Inexact:
+            return None
+
+    def rewrite(self, node: Node) -> Node:
+        """An expression of the same kind of type, in which roundings and comparisons see exact values."""
+        if node["class"] in ("LAMBDA", "TYPE"):  # a lambda's parameters have no types that could be asked for
+            return node
+        try:
+            if text := self._rewritten(node):
+                return self.syntax.parse(text) | {"alias": node["alias"]}
+        except _Inexact:
+            pass
+        return with_children(node, self.rewrite)
+
+    def _rewritten(self, node: Node) -> str | None:
+        name, arguments = function_of(node), arguments_of(node)
+        if name == "*" and DECIMAL.fullmatch(self._type(node)):
+            # DuckDB keeps a product of short decimals to 18 digits, so two with six places overflow at a million.
+            left, right = map(self._text, arguments)
+            scale = found[2] if (found := DECIMAL.fullmatch(self._type(arguments[0]))) else 0
+            return f"CAST({left} AS DECIMAL({MAX_DIGITS}, {scale})) * {right}"
+        if not any(function_of(inner) in ("/", "//", "%") for inner in descendants_of(node)):
+            return None
+        if name in _ROUNDINGS and self._type(node) == "DOUBLE":
+            return f"CAST(CAST({self._rounded(node)} AS TEXT) AS DOUBLE)"
+        if node["class"] == "CAST" and (target := DECIMAL.fullmatch(self._type(node))):
+            value = self.as_decimal(node["child"], int(target[2]) + GUARD_PLACES)
+            return value and f"{'TRY_CAST' if node['try_cast'] else 'CAST'}({value} AS {target[0]})"
+        if node["type"] in _COMPARISONS and "DOUBLE" in (self._type(node["left"]), self._type(node["right"])):
+            difference = self._quotient(node["left"]) + -self._quotient(node["right"])
+            return f"{difference.as_decimal(1)} {_COMPARISONS[node['type']]} 0"
+        if node["class"] == "CONJUNCTION":  # in `b <> 0 AND a / b > 1`, DuckDB would divide all the same
+            word, negation, answer = (
+                ("AND", "NOT", "FALSE") if node["type"] == "CONJUNCTION_AND" else ("OR", "", "TRUE")
+            )
+            terms = list(map(self._text, arguments))
+            settled = " ".join(f"WHEN {negation} {term} THEN {answer}" for term in terms[:-1])
+            return f"CASE {settled} ELSE {f' {word} '.join(terms)} END"
+        return None
+
+    def _quotient(self, node: Node) -> _Quotient:
+        if (digits := literal_of(node, "INTEGER", "NUMERIC")) and re.fullmatch(r"-?[\d.]+", digits):
+            return _Quotient(factor=Fraction(digits)) if Fraction(digits) else _Quotient(_whole(0))
+        if self._type(node) != "DOUBLE":
+            return self._of_exact(self._text(node))
+        name = "coalesce" if node["type"] == "OPERATOR_COALESCE" else function_of(node)
+        arguments = arguments_of(node)
+        if name in _ROUNDINGS:
+            return self._of_exact(self._rounded(node))
+        if node["class"] == "CASE":
+            branches = [(self._text(case["when_expr"]), case["then_expr"]) for case in node["case_checks"]]
+            return self._chosen([*branches, ("TRUE", node["else_expr"])])
+        if name == "if":
+            return self._chosen([(self._text(arguments[0]), arguments[1]), ("TRUE", arguments[2])])
+        if name in _CHOICES:
+            return self._chosen([(f"{self._text(node)} = {self._text(choice)}", choice) for choice in arguments])
+        if name not in ("+", "-", "*", "/", "//", "abs", "@"):
+            raise _Inexact
+        first, *rest = map(self._quotient, arguments)
+        if name in ("abs", "@"):
+            bottom = first.bottom if first.bottom == _ONE else f"abs({first.bottom})"
+            return _Quotient(f"abs({first.top})", bottom, abs(first.factor))
+        if name == "-":
+            return first + -rest[0] if rest else -first
+        return reduce(
+            _Quotient.__add__ if name == "+" else _Quotient.__mul__ if name == "*" else _Quotient.__truediv__,
+            rest,
+            first,
+        )
+
+    def _of_exact(self, text: str) -> _Quotient:
+        kind = self.syntax.type_of(text)
+        if WHOLE.fullmatch(kind) or kind == NULL:
+            return _Quotient(f"CAST({text} AS HUGEINT)")
+        if not (decimal := DECIMAL.fullmatch(kind)):
+            raise _Inexact
+        precision, scale = map(int, decimal.groups())
+        digits = f"replace(CAST({text} AS TEXT), '.', '')"  # slower, but it cannot overflow
+        if precision + scale <= MAX_DIGITS:
+            digits = f"CAST({text} AS DECIMAL({MAX_DIGITS}, {scale})) * {10**scale}"
+        return _Quotient(f"CAST({digits} AS HUGEINT)", factor=Fraction(1, 10**scale))
+
+    def _rounded(self, node: Node) -> str:
+        value, *rest = arguments_of(node)
+        places = literal_of(rest[0], "INTEGER") if rest else "0"
+        if not re.fullmatch(r"-?\d+", places or "") or len(rest) > 1:
+            raise _Inexact
+        decimal = self._quotient(value).as_decimal(max(int(places or 0), 0) + GUARD_PLACES)
+        return f"{function_of(node)}({decimal}{f', {places}' if rest else ''})"
+
+    def _chosen(self, branches: list[tuple[str, Node]]) -> _Quotient:
+        """The value of the first branch whose condition holds."""
+        values = _with_one_factor([self._quotient(value) for _, value in branches])
+
+        def case(parts: list[str]) -> str:
+            whens = (f"WHEN {condition} THEN {part}" for (condition, _), part in zip(branches, parts, strict=True))
+            return f"(CASE {' '.join(whens)} END)"
+
+        bottoms = [value.bottom for value in values]
+        bottom = _ONE if set(bottoms) == {_ONE} else case(bottoms)
+        return _Quotient(case([value.top for value in values]), bottom, values[0].factor)
+
+    def _text(self, node: Node) -> str:
+        return self.syntax.render(self.rewrite(node))
+
+    def _type(self, node: Node) -> str:
+        return self.syntax.type_of(self.syntax.render(node))
