@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from lakegate.contract.place import Sender, describe_sender
 from lakegate.findings import Findings, Problem, Record, RuleResult, Sample
 from lakegate.ledger.delivery import Delivery, Event, Outcome
 from lakegate.text import visible, visible_lines
@@ -22,6 +23,7 @@ class DeliveryResult(Record):
     id: str
     path: str
     business_date: date | None
+    sender: Sender
     outcome: Outcome
     reason: str | None
     rows: int
@@ -93,6 +95,7 @@ def facts(feed: str, delivery: Delivery) -> list[str]:
     found = {
         "Feed": feed,
         "Delivery": f"{delivery.id} (revision {delivery.revision})",
+        "Sender": describe_sender(delivery.sender),
         "Business date": delivery.business_date,
         "Rows": f"{findings.rows:,}",
         "Merged": merged and f"{merged.inserted:,} inserted, {merged.updated:,} updated, {merged.stale:,} stale",

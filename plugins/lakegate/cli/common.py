@@ -22,12 +22,21 @@ def date_option(flag: str, text: str) -> Any:
 FeedName = Annotated[str, typer.Argument(metavar="FEED", help="A contract in include/feeds, without .yaml.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 BusinessDate = Annotated[datetime | None, date_option("--date", "The business date of the files named.")]
+SenderFields = Annotated[
+    list[str] | None, typer.Option("--sender", metavar="FIELD=NAME", help="The sender, where no path shows it.")
+]
 FirstDate = Annotated[datetime | None, date_option("--from", "Only business dates from this one on.")]
 LastDate = Annotated[datetime | None, date_option("--to", "Only business dates up to this one.")]
 DeliveryId = Annotated[
     str, typer.Argument(metavar="ID", help="A delivery's id or the start of it, or its path or file name.")
 ]
 Engine = Annotated[EngineName, typer.Option("--engine", help="What runs the SQL on this machine.")]
+
+
+def as_fields(options: list[str] | None) -> dict[str, str]:
+    if wrong := next((option for option in options or () if "=" not in option), None):
+        raise typer.BadParameter(f"give the field too, as in store={wrong}", param_hint="--sender")
+    return dict(option.split("=", 1) for option in options or ())
 
 
 @contextmanager

@@ -15,6 +15,8 @@ from lakegate.cli.common import (
     FirstDate,
     Json,
     LastDate,
+    SenderFields,
+    as_fields,
     importing,
     open_lake,
 )
@@ -37,6 +39,7 @@ def load(
     first: FirstDate = None,
     last: LastDate = None,
     day: BusinessDate = None,
+    sender: SenderFields = None,
     engine: Engine = "duckdb",
     as_json: Json = False,
 ) -> None:
@@ -46,7 +49,7 @@ def load(
     with progress_bar() as progress:
         lake = open_lake(progress)
         try:
-            result = lake.load(feed, files or None, from_=first, to=last, date=day, engine=engine)
+            result = lake.load(feed, files or None, from_=first, to=last, date=day, sender=as_fields(sender), engine=engine)
         except UnreadFiles as error:
             result = error.result
     print_deliveries(result.decided, as_json, unclaimed=list(map(vars, result.unclaimed)))
@@ -85,12 +88,13 @@ def check(
     feed: FeedName,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     day: BusinessDate = None,
+    sender: SenderFields = None,
     engine: Engine = "duckdb",
     as_json: Json = False,
 ) -> None:
     """Give the verdict that a load would give, and preview the typed rows. Writes nothing."""
     with progress_bar() as progress:
-        checked = open_lake(progress).check(feed, files, date=day, engine=engine)
+        checked = open_lake(progress).check(feed, files, date=day, sender=as_fields(sender), engine=engine)
     if as_json:
         print_json({"deliveries": [d.as_json(with_feed=False) | {"preview": d.preview} for d in checked]})
     else:

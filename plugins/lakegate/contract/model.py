@@ -85,6 +85,20 @@ class Contract(Settings):
     def layout_readings(self) -> list[Reading]:
         return [layout.apply(self.reading) for layout in self.layouts]
 
+    @property
+    def reads_sender(self) -> bool:
+        """Whether a file's rows depend on its sender."""
+        return bool(self._path_columns - {"date"}) or any(layout.senders for layout in self.layouts)
+
+    @property
+    def reads_date(self) -> bool:
+        return "date" in self._path_columns or any(layout.until for layout in self.layouts)
+
+    @cached_property
+    def _path_columns(self) -> set[str]:
+        columns = (column for reading in (self.reading, *self.layout_readings) for column in reading.declared.values())
+        return {column.path_field for column in columns if column.path_field}
+
     def layout_of(self, sender: Sender, day: date) -> int | None:
         """The position of the first layout that fits."""
         return next((i for i, layout in enumerate(self.layouts) if layout.fits(sender, day)), None)

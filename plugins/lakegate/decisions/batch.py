@@ -48,6 +48,7 @@ class Facts:
     moment: Moment
     max_days_ahead: int
     table_rows: int
-    several_senders: bool  # some business date has different files
+    senders: Sequence[str]  # the names of those that have had a delivery pass
+    with_several_files: Collection[str]  # the keys of the senders that have different files for some business date
     parts_with_rows: Collection[str]  # by path, where a delivery has several
     overlaps: Overlaps = field(default_factory=Overlaps)

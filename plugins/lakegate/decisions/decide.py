@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lakegate.contract.place import sender_name
 from lakegate.decisions.batch import Batch, Facts
 from lakegate.decisions.entries import Entries
 from lakegate.decisions.guards.arrival import Guards, original_of
 from lakegate.decisions.guards.objection import as_problems
 from lakegate.decisions.guards.rank import contradicts_names
+from lakegate.decisions.guards.senders import KnownSenders
 from lakegate.decisions.request import FORCE, KEEP_BOTH, REPLACE
 from lakegate.findings import Findings, Problem
 from lakegate.ledger.delivery import Arrival, Delivery, Outcome
-from lakegate.modes import MODES
+from lakegate.modes import mode_of
 from lakegate.problems import Code
 from lakegate.quality.history import judge_by_history, runs_needed
 
@@ -58,12 +60,13 @@ class _Judge:
         self.batch = batch
         self.contract = batch.contract
         self.release = batch.release
-        self.mode = MODES[batch.contract.mode]
+        self.mode = mode_of(batch.contract)
         self.facts = facts
         self.recorded = {delivery.id: delivery for delivery in facts.known}
         # This batch's held files may have been recorded already. Each counts only from its own turn on.
         earlier = (d for d in facts.known if not (d.batch == batch.batch and d.is_held))
         self.entries = Entries(self.mode, earlier)
+        self.senders = KnownSenders(facts.senders)
         self.options = batch.options
         self.decision = Decision(self.entries)
         self.runs_needed = runs_needed(self.contract)
@@ -100,7 +103,7 @@ class _Judge:
             self._supersede(start, f"it was only the start of {arrival.named}")
         made_way = self.entries.superseded_by_starts(arrival)
         if not made_way:  # so it need not outrank its start, which bears the time of the upload
-            passed = [revision for revision in self.entries.of_path(arrival.path) if revision.passed]
+            passed = [revision for revision in self.entries.revisions(arrival) if revision.passed]
             arrival = arrival.copy_with(modified_at=arrival.sent_at).modified_after(passed)
         self._judge(arrival, made_way)
 
@@ -131,7 +134,7 @@ class _Judge:
         rivals, original = self.entries.rivals(arrival), original_of(arrival, self.entries)
         if original and made_way and (original in made_way or original.is_loaded):
             original = None
-        guards = Guards(self.batch, self.facts, self.entries, arrival, rivals, original)
+        guards = Guards(self.batch, self.facts, self.entries, arrival, rivals, self.senders, original)
         if original and guards.is_duplicate(original):
             reason = f"the same bytes were loaded as {original.named}"
             return self._enter(arrival, Outcome.DUPLICATE, Findings(rows=original.findings.rows), reason)
@@ -212,7 +215,7 @@ class _Judge:
         revisions = self.entries.of_path(arrival.path)
         fields: dict[str, Any] = {"batch": self.batch.batch, "contract_version": self.contract.version}
         if self.release:
-            fields |= {"business_date": arrival.business_date, "modified_at": arrival.modified_at}
+            fields |= {name: getattr(arrival, name) for name in ("sender", "business_date", "modified_at")}
             fields |= {"typed": [], "merged": None, "forced": self.release.force and outcome != Outcome.HELD, **more}
             reasons = "; ".join(filter(None, [self.release.reason, reason]))
             event = self.facts.moment.event(outcome, "release", reasons or None)
@@ -223,9 +226,11 @@ class _Judge:
             delivery = Delivery.model_validate({**dict(arrival), **fields, "findings": findings, "history": history})
         self.entries.put(delivery)
         self.decision.judged.append(delivery.id)
+        if delivery.passed:
+            self.senders.add(sender_name(delivery.sender))
 
         if delivery.passed or outcome == Outcome.DUPLICATE:  # so its earlier revisions need nobody's attention
             for earlier in revisions:
-                same_file = earlier.business_date == delivery.business_date or earlier.sha256 == delivery.sha256
+                same_file = earlier.place == delivery.place or earlier.sha256 == delivery.sha256
                 if same_file and earlier.outcome in KEPT_OUT and earlier.recency < delivery.recency:
                     self._supersede(earlier, f"replaced by revision {delivery.revision} ({delivery.id})")

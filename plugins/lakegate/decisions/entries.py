@@ -3,9 +3,10 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from datetime import date, datetime
 
 from lakegate.findings import Problem
-from lakegate.ledger.delivery import Arrival, Delivery, Outcome, Part
+from lakegate.ledger.delivery import Arrival, Delivery, Outcome, Part, by_rank
 from lakegate.modes.mode import Mode
 
 
@@ -17,23 +18,27 @@ class Entries:
         self.before = {delivery.id: delivery for delivery in known}
         self.changed: dict[str, Delivery] = {}
         self._by_path: dict[str, dict[str, Delivery]] = defaultdict(dict)
-        self._by_bytes: dict[str, dict[str, Delivery]] = defaultdict(dict)
-        self._by_slot: dict[Hashable, dict[str, Delivery]] = defaultdict(dict)
-        self._by_part: dict[str, dict[str, Delivery]] = defaultdict(dict)  # by a part's path, and by its hash
-        self._ranked = sorted((delivery.rank, delivery.id) for delivery in self.before.values())
-        for delivery in self.before.values():
+        # These are by the sender's key first, since no delivery is compared with another sender's.
+        self._by_bytes: dict[tuple[str, str], dict[str, Delivery]] = defaultdict(dict)
+        self._by_slot: dict[tuple[str, Hashable], dict[str, Delivery]] = defaultdict(dict)
+        self._by_part: dict[tuple[str, str], dict[str, Delivery]] = defaultdict(dict)  # by its path, and by its hash
+        self._ranked: dict[str, list[tuple[tuple[date, datetime, str], str]]] = defaultdict(list)
+        for delivery in by_rank(self.before.values()):
+            self._ranked[delivery.sender_key].append((delivery.rank, delivery.id))
             self.index(delivery)
 
     def index(self, delivery: Delivery) -> None:
         """Lets later verdicts find an entry, without counting it as changed."""
-        self._by_path[delivery.path][delivery.id] = self._by_bytes[delivery.sha256][delivery.id] = delivery
-        self._by_slot[self.mode.slot(delivery)][delivery.id] = delivery
+        id_, sender = delivery.id, delivery.sender_key
+        self._by_path[delivery.path][id_] = self._by_bytes[sender, delivery.sha256][id_] = delivery
+        self._by_slot[sender, self.mode.slot(delivery)][id_] = delivery
         for part in delivery.parts:
-            self._by_part[part.path][delivery.id] = self._by_part[part.sha256][delivery.id] = delivery
+            self._by_part[sender, part.path][id_] = self._by_part[sender, part.sha256][id_] = delivery
 
     def put(self, delivery: Delivery) -> None:
-        if (earlier := self.get(delivery.id)) is None or earlier.rank != delivery.rank:
-            insort(self._ranked, (delivery.rank, delivery.id))
+        earlier = self.get(delivery.id)
+        if earlier is None or (earlier.sender_key, earlier.rank) != (delivery.sender_key, delivery.rank):
+            insort(self._ranked[delivery.sender_key], (delivery.rank, delivery.id))
         self.changed[delivery.id] = delivery
         self.index(delivery)
 
@@ -52,27 +57,40 @@ class Entries:
     def get(self, id_: str) -> Delivery | None:
         return self.changed.get(id_) or self.before.get(id_)
 
-    def of_path(self, path: str, outcome: Outcome | None = None) -> list[Delivery]:
-        """All its revisions or those with one outcome, the oldest first."""
-        revisions = (d for d in self._by_path[path].values() if outcome is None or d.outcome == outcome)
-        return sorted(revisions, key=lambda delivery: delivery.recency)
+    def of_path(self, path: str) -> list[Delivery]:
+        """All its revisions, the oldest first."""
+        return sorted(self._by_path[path].values(), key=lambda delivery: delivery.recency)
+
+    def revisions(self, arrival: Arrival, outcome: Outcome | None = None) -> list[Delivery]:
+        """Those of its path and sender, or those with one outcome. A named file may come from several senders."""
+        own = (d for d in self.of_path(arrival.path) if d.sender_key == arrival.sender_key)
+        return [delivery for delivery in own if outcome is None or delivery.outcome == outcome]
 
     def newest(self, path: str) -> Delivery | None:
         return next(reversed(self.of_path(path)), None)
 
     def copies(self, arrival: Arrival) -> list[Delivery]:
-        return [delivery for delivery in self._by_bytes[arrival.sha256].values() if delivery.id != arrival.id]
+        return [d for d in self._by_bytes[arrival.sender_key, arrival.sha256].values() if d.id != arrival.id]
 
-    def loaded_with(self, part: Part) -> list[Delivery]:
-        return [delivery for delivery in self._by_part[part.sha256].values() if delivery.is_loaded]
+    def loaded_with(self, arrival: Arrival, part: Part) -> list[Delivery]:
+        return [delivery for delivery in self._by_part[arrival.sender_key, part.sha256].values() if delivery.is_loaded]
 
     def competitors(self, arrival: Arrival) -> list[Delivery]:
         """The deliveries that compete with an arrival, whatever has become of them."""
-        found = dict(self._by_slot[self.mode.slot(arrival)])
+        found = dict(self._by_slot[arrival.sender_key, self.mode.slot(arrival)])
         for part in arrival.parts:
-            sharing = self._by_part[part.path].values()
+            sharing = self._by_part[arrival.sender_key, part.path].values()
             found |= {other.id: other for other in sharing if self.mode.competes_for_a_file(arrival, other)}
         return [delivery for delivery in found.values() if delivery.id != arrival.id]
+
+    def of_unknown_senders(self, arrival: Arrival) -> list[Delivery]:
+        """The loaded deliveries without a sender that the arrival would replace or repeat, were they its sender's."""
+        if not (arrival.sender and self._ranked[""]):
+            return []
+        unknown = arrival.copy_with(sender={})
+        sharing = [d for part in arrival.parts for d in self._by_part["", part.path].values() if d.is_loaded]
+        repeated = [d for part in arrival.parts for d in self.loaded_with(unknown, part)]
+        return [delivery for delivery in (*sharing, *repeated, *self.rivals(unknown)) if delivery.findings.rows]
 
     def rivals(self, arrival: Arrival) -> list[Delivery]:
         """The loaded deliveries that an arrival would supersede, or be superseded by."""
@@ -80,7 +98,7 @@ class Entries:
 
     def starts(self, arrival: Arrival) -> list[Delivery]:
         """The cut uploads that it completes, and whose place it has yet to take."""
-        return [d for d in self.of_path(arrival.path) if d.id in arrival.completes and d.passed]
+        return [d for d in self.revisions(arrival) if d.id in arrival.completes and d.passed]
 
     def superseded_by_starts(self, arrival: Arrival) -> list[Delivery]:
         competitors = self.competitors(arrival) if arrival.completes else []
@@ -89,10 +107,11 @@ class Entries:
     def history(self, arrival: Arrival, count: int) -> list[Delivery]:
         """What dynamic rules look back on, oldest first. Where only one is ever loaded, superseded ones count too."""
         found: list[Delivery] = []
-        for i in reversed(range(bisect_left(self._ranked, (arrival.rank, "")))):
-            rank, id_ = self._ranked[i]
+        ranked = self._ranked[arrival.sender_key]
+        for i in reversed(range(bisect_left(ranked, (arrival.rank, "")))):
+            rank, id_ = ranked[i]
             delivery = self.changed.get(id_) or self.before[id_]
-            counts = delivery.passed if self.mode.replaces_table else delivery.is_loaded
+            counts = delivery.passed if self.mode.takes_snapshots else delivery.is_loaded
             if counts and delivery.rank == rank:  # else a release has given it another rank since
                 found.append(delivery)
             if len(found) == count:

@@ -1,7 +1,7 @@
-"""Which deliveries a table holds after its mode or their business dates have changed, and what speaks against that."""
+"""Which deliveries a table holds after its mode or their places have changed, and what speaks against that."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import date
 
 from lakegate.contract.model import Contract
@@ -40,7 +40,7 @@ def successors(ranked: Sequence[Delivery], contract: Contract) -> dict[str, str 
     slots: dict[Hashable, list[str]] = defaultdict(list)
     for delivery in ranked:
         slot = delivery.id if contract.on_change == "append" else MODES[contract.mode].slot(delivery)
-        slots[slot].append(delivery.id)
+        slots[delivery.sender_key, slot].append(delivery.id)
     return {id_: following for ids in slots.values() for id_, following in zip(ids, [*ids[1:], None], strict=True)}
 
 
@@ -48,6 +48,22 @@ def objections(
     ranked: Sequence[Delivery], superseded_by: Mapping[str, str | None], contract: Contract
 ) -> dict[str, str]:
     """What the guards say against these successors, by the delivery that is to blame."""
+    found: dict[str, str] = {}
+    for own in _by_sender(ranked):
+        found |= _objections(own, superseded_by, contract)
+    return found
+
+
+def _by_sender(ranked: Sequence[Delivery]) -> Iterable[list[Delivery]]:
+    groups = defaultdict(list)
+    for delivery in ranked:
+        groups[delivery.sender_key].append(delivery)
+    return groups.values()
+
+
+def _objections(
+    ranked: Sequence[Delivery], superseded_by: Mapping[str, str | None], contract: Contract
+) -> dict[str, str]:
     mode, name = MODES[contract.mode], contract.mode
     found = {}
     if mode.rank_decides and not (contract.source.pattern.dated or contract.order_by):

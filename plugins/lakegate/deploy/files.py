@@ -5,7 +5,6 @@ import os
 import zipfile
 from pathlib import Path
 
-from lakegate.services.local.folder import raise_unless_missing
 
 Files = dict[str, bytes]  # by path, with `/` between its parts
 
@@ -21,7 +20,7 @@ def package() -> Files:
 def read_folder(folder: Path, without: tuple[str, ...] = ()) -> Files:
     """Empty if there is no such folder. Hidden files stay behind, since that is where secrets are kept."""
     files = {}
-    for parent, folders, names in os.walk(folder, onerror=raise_unless_missing, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=_raise_unless_missing, followlinks=True):
         unwanted = ("__pycache__", *(without if Path(parent) == folder else ()))
         folders[:] = [name for name in folders if not name.startswith(".") and name not in unwanted]
         for name in names:
@@ -44,3 +43,9 @@ def zipped(files: Files) -> bytes:
             entry.external_attr = 0o100644 << 16  # a file that anyone may read
             archive.writestr(entry, content)
     return buffer.getvalue()
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    """A folder that cannot be listed must not look like an empty one."""
+    if not isinstance(error, FileNotFoundError):
+        raise error

@@ -28,7 +28,7 @@ WITNESSES = 20  # the ledger names this many of the deliveries that last came or
 
 # A command or task opens one catalog and reads its table many times. The pointer is asked for each time, but the
 # ledger's files only once.
-_ledger_files: WeakKeyDictionary[Catalog, dict[str, bytes]] = WeakKeyDictionary()
+_last_read: WeakKeyDictionary[Catalog, Ledger] = WeakKeyDictionary()
 
 
 class CannotFollow(UsageError):
@@ -141,8 +141,8 @@ def read_ledger(table: Table | None, archive: Storage) -> Ledger:
             f"{'.'.join(table.name())} has snapshots but no ledger, so lakegate cannot tell what is loaded. To take it "
             "over with its rows, run `lakegate adopt FEED`. To leave it alone, name another `table`"
         )
-    ledger = Ledger.open(archive, table.properties[POINTER], _ledger_files.get(table.catalog))
-    _ledger_files[table.catalog] = ledger.files
+    ledger = Ledger.open(archive, table.properties[POINTER], _last_read.get(table.catalog))
+    _last_read[table.catalog] = ledger
     return ledger
 
 

@@ -5,7 +5,7 @@ Each method imports its own work, so that a query does not wait for the file rea
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from logging import NullHandler, getLogger
@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from lakegate.contract.place import Place
 from lakegate.decisions.request import Release, Request
 from lakegate.errors import LakegateError, UsageError
-from lakegate.lake.arguments import AnyPath, Day, EngineName, Files, as_date, as_paths, current_user, known_engine
+from lakegate.lake.arguments import AnyPath, Day, EngineName, Files, as_date, as_paths, as_sender, current_user, known_engine
 from lakegate.lake.results import AdoptResult, Deliveries, LintResult, RebuildResult
 from lakegate.pipeline.feed import Feed, Progress, no_progress, stored_ledger
 from lakegate.project import Project
@@ -72,29 +73,44 @@ class Lake:
         from_: Day = None,
         to: Day = None,
         date: Day = None,
+        sender: Mapping[str, object] | None = None,
         engine: EngineName = "duckdb",
     ) -> "LoadResult":
-        """Loads what is new in the landing area, or the files named. `date` is the business date of those.
+        """Loads what is new in the landing area, or the files named. `date` and `sender` are the place of those.
 
         If some files cannot be read, it loads the others and then raises `UnreadFiles`.
         """
         from lakegate.lake.load import load
 
         paths = [] if files is None else as_paths(files)
-        dates, day = DateRange(as_date(from_), as_date(to)), as_date(date)
-        if (paths and dates) or (day and not paths):
-            raise UsageError("--from and --to choose among landed files, and --date goes with files that you name")
-        return load(self._open_to_judge(feed, engine), Claims(self.project), paths, dates, day)
+        dates, given = DateRange(as_date(from_), as_date(to)), Place(as_sender(sender), as_date(date))
+        if (paths and dates) or (any(given) and not paths):
+            raise UsageError(
+                "--from and --to choose among landed files, and --date and --sender go with files that you name"
+            )
+        return load(self._open_to_judge(feed, engine), Claims(self.project), paths, dates, given)
 
     @_own_errors()
-    def check(self, feed: str, files: Files, *, date: Day = None, engine: EngineName = "duckdb") -> Deliveries:
+    def check(
+        self,
+        feed: str,
+        files: Files,
+        *,
+        date: Day = None,
+        sender: Mapping[str, object] | None = None,
+        engine: EngineName = "duckdb",
+    ) -> Deliveries:
         """Gives the verdicts that a load would give, each with a `preview` of its typed rows. Writes nothing."""
         from lakegate.operations.check import check
         from lakegate.pipeline.plan import name_files
 
         with tempfile.TemporaryDirectory(prefix="lakegate-") as scratch:
             opened = Feed.inspect(self.project, feed, Path(scratch), self._progress, known_engine(engine))
-            checked = check(opened, name_files(opened, as_paths(files), as_date(date)))
+            named = name_files(opened, as_paths(files), Place(as_sender(sender), as_date(date)))
+            contract = opened.contract
+            for file in named:
+                file.check_place(contract.source, needs_sender=contract.reads_sender, needs_date=contract.reads_date)
+            checked = check(opened, named)
         return Deliveries(DeliveryResult.of(feed, entry, preview) for entry, preview in checked)
 
     @_own_errors()
@@ -174,14 +190,18 @@ class Lake:
         from_: Day = None,
         to: Day = None,
         reread: bool = False,
+        sender: Mapping[str, object] | None = None,
         engine: EngineName = "duckdb",
         by: str | None = None,
     ) -> RebuildResult:
-        """Loads the archive again under today's contract, all or nothing. Only with `reread` may a value change."""
+        """Loads the archive again under today's contract, all or nothing. Only with `reread` may a value change.
+
+        `sender` is given to the deliveries whose paths show none.
+        """
         from lakegate.operations.rebuild.rebuild import rebuild
 
         dates = DateRange(as_date(from_), as_date(to))
-        done = rebuild(self._open(feed, engine), by or current_user(), dates, reread=reread)
+        done = rebuild(self._open(feed, engine), by or current_user(), dates, reread=reread, sender=as_sender(sender))
         result = RebuildResult.of(feed, done.deliveries)
         result.refusal = done.refusal
         return result

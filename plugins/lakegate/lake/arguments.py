@@ -2,11 +2,12 @@
 
 import getpass
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from pathlib import Path
 from typing import Literal, cast, get_args
 
+from lakegate.contract.place import Sender
 from lakegate.errors import UsageError
 
 AnyPath = str | os.PathLike[str]
@@ -31,6 +32,12 @@ def as_date(day: Day) -> date | None:
         return date.fromisoformat(day)
     except (TypeError, ValueError):
         raise UsageError(f"{day!r} is not a date such as 2025-04-01") from None
+
+
+def as_sender(sender: Mapping[str, object] | None) -> Sender:
+    if not isinstance(sender, Mapping | None):
+        raise UsageError(f"a sender is the values of the path's fields, such as {{'store': 'S01'}}, not {sender!r}")
+    return {field: str(value) for field, value in (sender or {}).items()}
 
 
 def known_engine(engine: str) -> EngineName:

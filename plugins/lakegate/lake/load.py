@@ -1,11 +1,11 @@
 """Loads a feed's new files, or those that someone named."""
 
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
+from lakegate.contract.place import Place
 from lakegate.contract.source import Source
-from lakegate.errors import LakegateError, UsageError
+from lakegate.errors import LakegateError
 from lakegate.lake.results import Deliveries
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.plan import name_files, plan, plan_offered
@@ -47,12 +47,11 @@ class UnreadFiles(LakegateError):
         return "\n".join(self.result.unread)
 
 
-def load(feed: Feed, claims: Claims, paths: list[Path], dates: DateRange, day: date | None) -> LoadResult:
+def load(feed: Feed, claims: Claims, paths: list[Path], dates: DateRange, given: Place) -> LoadResult:
     source = feed.contract.source
-    named = name_files(feed, paths, day)
+    named = name_files(feed, paths, given)
     for file in named:
-        if source.pattern.dated and not file.landed.business_date:
-            raise UsageError(f"{Path(file.path).name} has no date as {source.path} spells it. Give --date")
+        file.check_place(source, needs_sender=True, needs_date=True)
 
     others = claims.others(source)
     first = plan_offered(feed, feed.read(), named) if named else plan(feed, dates, others)

@@ -35,6 +35,10 @@ class Part(Record):
     sha256: str
     original: str  # the copy's key in the feed's archive
 
+    def is_as(self, size: int, modified: float) -> bool:
+        """Whether a listed file of its path is unchanged."""
+        return self.size == size and abs(self.modified_at.timestamp() - modified) < 1e-3
+
 
 class Arrival(Record):
     """A delivery as it was seen and archived."""
@@ -43,6 +47,7 @@ class Arrival(Record):
     path: str
     business_date: date | None
     sender: Sender = {}
+    sender_by_hand: bool = False  # a person gave it, so no path changes it
     modified_at: datetime  # as it ranks: never ahead of the clock, and after that of the path's earlier revisions
     seen_at: datetime  # when these bytes were last found under the path
     first_seen_at: datetime | None = None  # set once `seen_at` has moved on
@@ -58,6 +63,10 @@ class Arrival(Record):
     def sender_key(self) -> str:
         """Deliveries are compared only if this is equal."""
         return sender_key(sender_name(self.sender))
+
+    @property
+    def place(self) -> tuple[str, date | None]:
+        return self.sender_key, self.business_date
 
     @property
     def first_sight(self) -> datetime:
@@ -204,8 +213,7 @@ class Delivery(Arrival):
 
     def is_repeated_by(self, arrival: Arrival) -> bool:
         """Whether an arrival under the same path brings nothing new. A named file may be given another place."""
-        same_place = (self.sender_key, self.business_date) == (arrival.sender_key, arrival.business_date)
-        return self.sha256 == arrival.sha256 and same_place
+        return (self.sha256, self.place) == (arrival.sha256, arrival.place)
 
 
 def by_rank(deliveries: Iterable[Delivery]) -> list[Delivery]:

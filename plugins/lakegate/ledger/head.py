@@ -6,7 +6,7 @@ from typing import Self
 from lakegate.contract.table import TableDefinition
 from lakegate.findings import Record
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Terms(Record):
@@ -50,6 +50,7 @@ class Head(Record):
     adopted_at: datetime | None = None  # when it was begun for a table that had rows
     feed: str | None = None
     terms: Terms | None = None
+    senders_by: str | None = None  # the source.path that gave the deliveries their senders, if it has fields
     segments: list[Segment] = []
     set_aside: list[SetAside] = []
     # Some deliveries whose rows came and went in `rows_changed_in`. A rollback shows in whether the table has them.

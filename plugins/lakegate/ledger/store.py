@@ -7,8 +7,9 @@ segment, so its cost does not grow with the history. docs/architecture.md descri
 import json
 import uuid
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -18,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lakegate.contract.model import Contract
-from lakegate.contract.place import sender_name
+from lakegate.contract.place import Sender, sender_key, sender_name
 from lakegate.errors import TableError, UsageError
 from lakegate.ledger.delivery import Arrival, Delivery, Moment, Outcome, by_rank
 from lakegate.ledger.head import FORMAT, Head, Segment
@@ -48,6 +49,7 @@ _INDEX = pa.schema(
         ("changed_in", pa.int64()),
     ]
 )
+_RANK = ("business_date", "modified_at", "path")
 
 
 class LostLedger(TableError):
@@ -60,20 +62,27 @@ class Ledger:
     head: Head
     # By key, the files that this ledger has read or written. None ever changes, and on S3 each costs a round trip.
     files: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    indexes: dict[str, pa.Table] = field(default_factory=dict, compare=False, repr=False)  # of those, once parsed
+    new_senders: Mapping[str, Sender] = field(default_factory=dict)  # by delivery, where they are yet to be stored
+    # The same ledger under other paths. Working that out takes every entry, and a run reads the ledger many times.
+    by_path: dict[str | None, "Ledger"] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     @classmethod
-    def open(cls, archive: Storage, pointer: str, known: Mapping[str, bytes] | None = None) -> Self:
-        """`known` is the `files` of an earlier reading."""
-        known = known or {}
+    def open(cls, archive: Storage, pointer: str, earlier: Self | None = None) -> Self:
+        """What an `earlier` reading has fetched and parsed is used again."""
+        files, indexes = (earlier.files, earlier.indexes) if earlier else ({}, {})
         try:
-            stored = json.loads(content := known.get(pointer) or archive.read(pointer))
+            stored = json.loads(content := files.get(pointer) or archive.read(pointer))
             if stored["format"] > FORMAT:
                 raise TableError(f"{archive.location(pointer)} was written by a newer lakegate. Upgrade this one")
             head = Head.model_validate(stored)
-            segments = {segment.key: known[segment.key] for segment in head.segments if segment.key in known}
-            return cls(archive, head, segments | {pointer: content})
         except (FileNotFoundError, ValueError, KeyError) as error:
             raise _lost(archive, pointer) from error
+        if earlier and (earlier.archive, earlier.head) == (archive, head):
+            return earlier
+        keys = [segment.key for segment in head.segments]
+        known = {key: files[key] for key in keys if key in files} | {pointer: content}
+        return cls(archive, head, known, {key: indexes[key] for key in keys if key in indexes})
 
     @classmethod
     def left_in(cls, archive: Storage) -> Self | None:
@@ -88,15 +97,26 @@ class Ledger:
                 return cls(archive, head.copy_with(set_aside=[]))  # they have the old table's field ids
         return None
 
+    def with_senders(self, path: str | None, senders: Mapping[str, Sender]) -> Self:
+        """The ledger as it is under another source.path."""
+        return replace(self, head=self.head.copy_with(senders_by=path), new_senders={**self.new_senders, **senders})
+
     @cached_property
     def index(self) -> pa.Table:
-        """One row a delivery, with the `segment` that holds its entry."""
+        """One row a delivery, in no order, with the `segment` that holds its entry."""
         tables = [_INDEX.append(pa.field("segment", pa.int64())).empty_table()]
-        list(map_ahead(self._fetch, (segment for segment in self.head.segments if segment.key not in self.files), 8))
+        unread = [segment for segment in self.head.segments if segment.key not in self.indexes]
+        for segment, table in zip(unread, map_ahead(self._read_index, unread, 8), strict=True):
+            self.indexes[segment.key] = table
         for i, segment in enumerate(self.head.segments):
-            table = self._read(segment, _INDEX.names)
+            table = self.indexes[segment.key]
             tables.append(table.append_column("segment", pa.repeat(i, len(table))))
-        return _last_mentions(pa.concat_tables(tables))
+        index = _last_mentions(pa.concat_tables(tables))
+        if not self.new_senders:
+            return index
+        names = pa.array(map(sender_name, self.new_senders.values()), pa.string())
+        new = names.take(pc.index_in(index["id"], pa.array(self.new_senders.keys(), pa.string())))
+        return index.set_column(_INDEX.get_field_index("sender"), "sender", pc.coalesce(new, index["sender"]))
 
     def with_any(self, **wanted: Iterable[object]) -> list[Delivery]:
         """The deliveries that have one of the given values in one of the given columns."""
@@ -105,6 +125,37 @@ class Ledger:
             found = pc.or_(found, pc.is_in(self.index[column], pa.array(list(values), _INDEX.field(column).type)))
         return self._entries(self.index.filter(found))
 
+    def senders(self) -> list[str]:
+        """The names of those that have had a delivery pass, in the order in which they came."""
+        if self.head.senders_by is None:
+            return []
+        passed = self.index.select(["sender", "seen_at"]).filter(self.index["passed"])
+        first = passed.group_by("sender").aggregate([("seen_at", "min")]).sort_by("seen_at_min")
+        return list(filter(None, first["sender"].to_pylist()))
+
+    def of_senders(self, arrivals: Iterable[Arrival]) -> Self:
+        """For reading only: the deliveries of these arrivals' senders, and any whose sender is unknown."""
+        keys = {"", *(arrival.sender_key for arrival in arrivals)}
+        names = pc.unique(self.index["sender"]).to_pylist()
+        wanted = [name for name in names if sender_key(name) in keys]
+        if len(wanted) == len(names):
+            return self
+        part = replace(self)
+        vars(part)["index"] = self.index.filter(pc.is_in(self.index["sender"], pa.array(wanted, pa.string())))
+        return part
+
+    def with_bytes_of(self, arrivals: Iterable[Arrival], outcome: Outcome | None = None) -> list[Delivery]:
+        """Those with the bytes of an arrival or of one of its parts, from the same sender or an unknown one."""
+        senders: dict[str, set[str]] = defaultdict(lambda: {""})
+        for arrival in arrivals:
+            for sha256 in (arrival.sha256, *(part.sha256 for part in arrival.parts)):
+                senders[sha256].add(arrival.sender_key)
+        rows = self.index.filter(pc.is_in(self.index["sha256"], pa.array(list(senders), pa.string())))
+        if outcome:
+            rows = rows.filter(pc.equal(rows["outcome"], outcome))
+        pairs = zip(rows["sha256"].to_pylist(), rows["sender"].to_pylist(), strict=True)
+        return self._entries(rows.filter(pa.array([sender_key(n) in senders[h] for h, n in pairs], pa.bool_())))
+
     def newest(self, paths: Iterable[str]) -> dict[str, Delivery]:
         """The newest delivery of each of these paths that has one."""
         rows = self.index.filter(pc.is_in(self.index["path"], pa.array(list(paths), pa.string())))
@@ -112,11 +163,11 @@ class Ledger:
         return {delivery.path: delivery for delivery in self._entries(rows)}
 
     def last_seen(self) -> Delivery | None:
-        return next(iter(self._entries(self.index.sort_by("seen_at")[-1:])), None)
+        last = self.index.filter(pc.equal(self.index["seen_at"], pc.max(self.index["seen_at"])))
+        return next(iter(self._entries(last[:1])), None)
 
     def duplicates_of(self, originals: Iterable[Delivery]) -> list[Delivery]:
-        copies = self.with_any(sha256=[delivery.sha256 for delivery in originals])
-        return [delivery for delivery in copies if delivery.outcome == Outcome.DUPLICATE]
+        return self.with_bytes_of(originals, Outcome.DUPLICATE)
 
     def changed_since(self, version: int) -> list[Delivery]:
         if version >= self.head.version:
@@ -128,7 +179,8 @@ class Ledger:
 
     def versions(self) -> dict[str, tuple[int, str]]:
         """The size and storage version of each path's newest delivery."""
-        rows = self.index.sort_by([("revision", "ascending"), ("seen_at", "ascending")])
+        rows = self.index.select(["path", "size", "version", "revision", "seen_at"])
+        rows = rows.sort_by([("revision", "ascending"), ("seen_at", "ascending")])
         paths, sizes, versions = (rows[column].to_pylist() for column in ("path", "size", "version"))
         return dict(zip(paths, zip(sizes, versions, strict=True), strict=True))
 
@@ -137,39 +189,61 @@ class Ledger:
         return set(index["business_date"].unique().drop_null().to_pylist())
 
     def loaded(self) -> pa.Table:
-        """The index of the loaded deliveries, from the lowest rank to the highest."""
-        return _in_rank_order(self.index.filter(pc.equal(self.index["outcome"], Outcome.LOADED)))
+        """The index of the loaded deliveries."""
+        return self.index.filter(pc.equal(self.index["outcome"], Outcome.LOADED))
 
     def highest(self, count: int) -> list[Delivery]:
         """The loaded deliveries of the highest ranks, and the highest of those without a business date."""
-        rows = self.loaded()
-        return self._entries(rows[-count:]) + self._entries(rows.filter(pc.is_null(rows["business_date"]))[-count:])
+        rows = self.loaded().select(["id", "segment", *_RANK])
+        undated = pc.is_null(rows["business_date"])
+        return [
+            delivery
+            for some in (rows.filter(pc.invert(undated)), rows.filter(undated))
+            if len(some)
+            for delivery in self._entries(some.take(pc.top_k_unstable(some, count, _RANK)))
+        ]
 
-    def times(self) -> list[tuple[datetime, str]]:
-        """The modification time and path of each loaded delivery, and of each duplicate."""
+    def times(self) -> list[tuple[str, datetime, str]]:
+        """The sender's key, modification time and path of each loaded delivery, and of each duplicate."""
         rows = self.index.filter(pc.field("outcome").isin([Outcome.LOADED, Outcome.DUPLICATE]))
-        return list(zip(rows["modified_at"].to_pylist(), rows["path"].to_pylist(), strict=True))
+        senders, times, paths = (rows[column].to_pylist() for column in ("sender", "modified_at", "path"))
+        return list(zip(map(sender_key, senders), times, paths, strict=True))
 
     def ranked_ids(self, entering: Sequence[Arrival]) -> pa.Array:
         """The ids of the loaded deliveries and some more, from the lowest rank to the highest."""
-        loaded = self.loaded().select(["id", "business_date", "modified_at", "path"])
+        loaded = self.loaded().select(["id", *_RANK])
         more = pa.Table.from_pylist([dict(arrival) for arrival in entering], loaded.schema)
         return _in_rank_order(pa.concat_tables([loaded, more]))["id"].combine_chunks()
 
     def loaded_on(self, days: Iterable[date | None]) -> list[Delivery]:
-        rows = self.loaded()
-        return self._entries(rows.filter(pc.is_in(rows["business_date"], pa.array(list(days), pa.date32()))))
+        rows = self.index.filter(pc.is_in(self.index["business_date"], pa.array(list(days), pa.date32())))
+        return self._entries(rows.filter(pc.equal(rows["outcome"], Outcome.LOADED)))
 
-    def around(self, first: Arrival, last: Arrival, count: int, *, superseded_too: bool) -> list[Delivery]:
-        """The loaded deliveries that rank between two arrivals, and `count` more below the first."""
-        rows = _in_rank_order(self.index.filter(self.index["passed"])) if superseded_too else self.loaded()
+    def around(self, arrivals: Sequence[Arrival], count: int, *, superseded_too: bool) -> list[Delivery]:
+        """For each sender: the loaded deliveries that rank among its arrivals, and enough below the first of them.
+
+        That is `count`, even if each arrival supersedes one.
+        """
+        rows = self.index.filter(self.index["passed"]) if superseded_too else self.loaded()
+        names = pc.unique(rows["sender"])
+        keys = pa.array(map(sender_key, names.to_pylist()), pa.string()).take(pc.index_in(rows["sender"], names))
+        rows = _in_rank_order(rows.select(["id", "segment", *_RANK]).append_column("key", keys), "key")
+        ranks = defaultdict(list)
+        for arrival in arrivals:
+            ranks[arrival.sender_key].append(arrival.rank)
 
         def rank(i: int) -> tuple[date, datetime, str]:
-            day, modified_at, path = (rows[column][i].as_py() for column in ("business_date", "modified_at", "path"))
+            day, modified_at, path = (rows[column][i].as_py() for column in _RANK)
             return day or date.min, modified_at, path
 
-        start, end = (bisect_left(range(len(rows)), arrival.rank, key=rank) for arrival in (first, last))
-        return self._entries(rows[max(start - count, 0) : end])
+        positions: list[int] = []
+        low = 0
+        for run in pc.value_counts(rows["key"]).to_pylist():  # in the order of the rows
+            own = range(low, low := low + run["counts"])
+            if found := ranks.get(run["values"]):
+                start, end = (bisect_left(own, end_rank, key=rank) for end_rank in (min(found), max(found)))
+                positions += own[max(start - count - len(found), 0) : end]
+        return self._entries(rows.take(pa.array(positions, pa.int64())))
 
     def has_passed_rows(self) -> bool:
         return bool(pc.any(pc.and_(self.index["passed"], pc.greater(self.index["rows"], 0))).as_py())
@@ -208,6 +282,8 @@ class Ledger:
         version = self.next_version
         stem = f"{LEDGERS}/{version:08d}-{uuid.uuid4().hex}"
         segments = list(self.head.segments)
+        if self.new_senders:
+            segments, changes = [], list({d.id: d for d in (*self.deliveries(), *changes)}.values())
         entries = pa.Table.from_pylist(list(map(_row, changes)), _INDEX.append(pa.field("entry", pa.string())))
         # Like carrying in a binary counter: few segments, and each entry is rewritten only a few times.
         while segments and segments[-1].entries <= min(len(entries), SEGMENT_ENTRIES // 2):
@@ -218,7 +294,8 @@ class Ledger:
             stream = pa.BufferOutputStream()
             pq.write_table(part, stream, compression="zstd", write_statistics=False, write_page_checksum=True)
             self._store(segments[-1].key, stream.getvalue().to_pybytes())
-        following = self.head.copy_with(**head, id=self.head.id or uuid.uuid4().hex, version=version, segments=segments)
+        head |= {"format": FORMAT, "id": self.head.id or uuid.uuid4().hex, "version": version, "segments": segments}
+        following = self.head.copy_with(**head)
         self._store(f"{stem}.json", following.model_dump_json(indent=1).encode())
         return f"{stem}.json"
 
@@ -229,7 +306,8 @@ class Ledger:
             segment = self._read(self.head.segments[i], ["id", "entry"])
             entries = segment.filter(pc.is_in(segment["id"], ids))["entry"]
             deliveries += map(_parsed, entries.to_pylist())
-        return by_rank(deliveries)
+        new = self.new_senders
+        return by_rank(d.copy_with(sender=new[d.id]) if d.id in new else d for d in deliveries)
 
     def _store(self, key: str, content: bytes) -> None:
         self.archive.write(key, content)
@@ -242,6 +320,9 @@ class Ledger:
             except FileNotFoundError as error:
                 raise _lost(self.archive, segment.key) from error
         return self.files[segment.key]
+
+    def _read_index(self, segment: Segment) -> pa.Table:
+        return self._read(segment, _INDEX.names)
 
     def _read(self, segment: Segment, columns: list[str]) -> pa.Table:
         content = pa.BufferReader(self._fetch(segment))
@@ -272,14 +353,15 @@ def _row(delivery: Delivery) -> dict[str, Any]:
     return {name: getattr(delivery, name) for name in _INDEX.names if name not in derived} | derived
 
 
-def _in_rank_order(rows: pa.Table) -> pa.Table:
+def _in_rank_order(rows: pa.Table, *first: str) -> pa.Table:
     rows = rows.append_column("day", pc.fill_null(rows["business_date"], date.min))
-    return rows.sort_by([(column, "ascending") for column in ("day", "modified_at", "path")]).drop_columns("day")
+    return rows.sort_by([(column, "ascending") for column in (*first, "day", *_RANK[1:])]).drop_columns("day")
 
 
 def _last_mentions(entries: pa.Table, column: str = "id") -> pa.Table:
-    backwards = entries.take(pa.arange(len(entries) - 1, -1, -1))
-    return backwards.take(pc.index_in(pc.unique(backwards[column]), backwards[column]))
+    numbered = pa.table({"value": entries[column], "position": pa.arange(0, len(entries))})
+    last = numbered.group_by("value", use_threads=False).aggregate([("position", "max")])["position_max"]
+    return entries if len(last) == len(entries) else entries.take(last)
 
 
 def _lost(archive: Storage, key: str) -> LostLedger:

@@ -4,6 +4,7 @@ Nothing outside this package tests a mode's name. A new mode is a subclass of `M
 MODES, and a name in `Contract.mode`.
 """
 
+from lakegate.contract.model import Contract
 from lakegate.modes.append import Append
 from lakegate.modes.merge.mode import Merge
 from lakegate.modes.mode import Mode
@@ -11,3 +12,8 @@ from lakegate.modes.replace import Replace
 from lakegate.modes.replace_date import ReplaceDate
 
 MODES: dict[str, Mode] = {"append": Append(), "replace": Replace(), "replace_date": ReplaceDate(), "merge": Merge()}
+
+
+def mode_of(contract: Contract) -> Mode:
+    mode = MODES[contract.mode]
+    return mode.for_senders() if contract.source.pattern.fields else mode

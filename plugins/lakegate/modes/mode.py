@@ -35,8 +35,10 @@ class Mode(ABC):
     rank_decides = True
     # Two revisions of a path can both be loaded, with `on_change: append` or `release --keep-both`.
     can_keep_both = False
-    # Different files of one business date are all loaded, so they may be from several senders.
+    # Different files of one business date are all loaded, so they may be from senders that the path does not show.
     accumulates = False
+    # Each delivery is all of its sender's rows, so only one of a sender's is ever loaded.
+    takes_snapshots = False
     # The table holds one delivery and nothing else, not even other writers' rows.
     replaces_table = False
     # A key belongs to the delivery that brought it, and any other that has it is held.
@@ -58,11 +60,15 @@ class Mode(ABC):
         if contract.on_change == "append" and not self.can_keep_both:
             raise SettingError(f"'append' goes only with `mode: append`, not {name}", "on_change")
 
+    def for_senders(self) -> "Mode":
+        """The mode for a feed whose path has fields."""
+        return self
+
     # Which deliveries compete
 
     @abstractmethod
     def slot(self, arrival: Arrival) -> Hashable:
-        """Deliveries with the same slot can supersede each other."""
+        """A sender's deliveries with the same slot can supersede each other."""
 
     def competes_for_a_file(self, arrival: Arrival, other: Arrival) -> bool:
         """Whether two deliveries compete, whatever their slots, because they have a file's path in common."""
@@ -70,13 +76,13 @@ class Mode(ABC):
 
     def read_rivals(self, ledger: Ledger, arrivals: Sequence[Arrival]) -> list[Delivery]:
         """The entries that verdicts on these arrivals need, besides those with their paths or bytes."""
-        return ledger.loaded_on({arrival.business_date for arrival in arrivals} - {None})
+        return ledger.of_senders(arrivals).loaded_on({arrival.business_date for arrival in arrivals} - {None})
 
     def read_for_undo(self, ledger: Ledger, target: Delivery) -> list[Delivery]:
         """At least the entries that compete with the target, and the loaded copies of their bytes."""
         paths = [target.path, *(part.path for part in target.parts)]
-        near = ledger.with_any(path=paths, business_date={target.business_date} - {None})
-        return ledger.with_any(sha256=[delivery.sha256 for delivery in near])
+        near = ledger.of_senders([target]).with_any(path=paths, business_date={target.business_date} - {None})
+        return ledger.with_bytes_of(near)
 
     # Which rows change
 

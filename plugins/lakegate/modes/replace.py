@@ -1,4 +1,4 @@
-"""`mode: replace`. The table holds the highest-ranking delivery."""
+"""`mode: replace`. The table holds each sender's highest-ranking delivery."""
 
 from collections.abc import Hashable, Sequence
 
@@ -8,19 +8,30 @@ from lakegate.ledger.store import Ledger
 from lakegate.modes.mode import Incoming, Loaded, Mode, restore
 
 
-class Replace(Mode):
-    replaces_table = True
-    owns_keys = False
+class ReplaceBySender(Mode):
+    """A delivery replaces its sender's rows. Other writers' rows are no sender's, so they stay."""
+
+    takes_snapshots = True
 
     def slot(self, arrival: Arrival) -> Hashable:
         return None
 
     def read_rivals(self, ledger: Ledger, arrivals: Sequence[Arrival]) -> list[Delivery]:
-        loaded = ledger.with_any(outcome=[Outcome.LOADED])
+        loaded = ledger.of_senders(arrivals).with_any(outcome=[Outcome.LOADED])
         return loaded + ledger.duplicates_of(loaded)
 
     def read_for_undo(self, ledger: Ledger, target: Delivery) -> list[Delivery]:
-        return ledger.with_any(passed=[True])
+        return ledger.of_senders([target]).with_any(passed=[True])
+
+
+class Replace(ReplaceBySender):
+    """With one sender, a delivery replaces the whole table."""
+
+    replaces_table = True
+    owns_keys = False
+
+    def for_senders(self) -> Mode:
+        return ReplaceBySender()
 
     def load(self, edit: Edit, incoming: Incoming, superseded: Sequence[str]) -> Loaded:
         edit.clear(superseded)

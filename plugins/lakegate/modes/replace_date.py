@@ -1,4 +1,4 @@
-"""`mode: replace_date`. The table holds the highest-ranking delivery of each business date."""
+"""`mode: replace_date`. The table holds the highest-ranking delivery of each sender and business date."""
 
 from collections.abc import Hashable
 
@@ -17,4 +17,4 @@ class ReplaceDate(Mode):
         return arrival.business_date
 
     def read_for_undo(self, ledger: Ledger, target: Delivery) -> list[Delivery]:
-        return ledger.with_any(business_date=[target.business_date])
+        return ledger.of_senders([target]).with_any(business_date=[target.business_date])

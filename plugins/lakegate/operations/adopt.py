@@ -7,6 +7,7 @@ from itertools import chain
 from pyiceberg.table import Table
 
 from lakegate.decisions.adopt import after_rollback, new_entries
+from lakegate.decisions.senders import new_senders
 from lakegate.errors import LakegateError, UsageError
 from lakegate.iceberg.catalog import find_table, retry_commit
 from lakegate.iceberg.read import add_table
@@ -35,7 +36,10 @@ def adopt(feed: Feed, by: str) -> list[Delivery]:
         if table.format_version > 2:
             raise UsageError(f"{feed.contract.table} has Iceberg format 3, which Athena and lakegate cannot use")
         ledger = _readable_ledger(feed, table)
-        state = TableState(feed.contract.definition, table, ledger or Ledger(feed.archive, Head()))
+        source = feed.contract.source
+        state = TableState(
+            feed.contract.definition, table, ledger or Ledger(feed.archive, Head(senders_by=source.sender_path))
+        )
         feed.check_writer(state.ledger)
         if ledger and POINTER in table.properties and not was_rolled_back(table, ledger):
             return
@@ -47,6 +51,8 @@ def adopt(feed: Feed, by: str) -> list[Delivery]:
         else:
             arrivals = _arrivals(feed, state, paths)
             changes = new_entries(arrivals, rows, new_batch(), feed.contract.version, moment)
+            senders = new_senders(changes, source)  # a receipt may be from before the path had its fields
+            changes = [d.copy_with(sender=senders.get(d.id, d.sender)) for d in changes]
         feed.commit(state, changes, RowChange(came=list(rows), adopted=True), shape)
 
     retry_commit(attempt)

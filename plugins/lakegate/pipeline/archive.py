@@ -15,6 +15,9 @@ from pathlib import PurePosixPath
 
 from pydantic import TypeAdapter
 
+from lakegate.contract.place import sender_key, sender_name
+from lakegate.contract.source import Source
+from lakegate.errors import UsageError
 from lakegate.ledger.delivery import Arrival, Delivery, Part
 from lakegate.pipeline.feed import Feed
 from lakegate.project.landing import Landed, seconds_until_stable
@@ -42,6 +45,7 @@ class Offered:
     landed: Landed
     prefix: str = ""  # turns the storage's keys into paths as the ledger knows them
     named: bool = False  # no later run will find it, so it must not be passed over in silence
+    sender_by_hand: bool = False
 
     @property
     def path(self) -> str:
@@ -51,9 +55,22 @@ class Offered:
     def rank(self) -> tuple[date, float, str]:
         return self.landed.business_date or date.min, self.landed.modified, self.path
 
+    def check_place(self, source: Source, *, needs_sender: bool, needs_date: bool) -> None:
+        """For a named file, whose path need not match."""
+        name, fields = PurePosixPath(self.path).name, source.pattern.fields
+        if needs_date and source.pattern.dated and not self.landed.business_date:
+            raise UsageError(f"{name} has no date as {source.path} spells it. Give --date")
+        if needs_sender and fields and not self.landed.sender:
+            options = " ".join(f"--sender {field}=NAME" for field in fields)
+            raise UsageError(f"{name} has no {' and '.join(fields)} as {source.path} spells it. Give {options}")
+
     def path_of(self, key: str) -> str:
-        """A file name's bytes need not be UTF-8, but the ledger's and the table's text must be."""
-        return os.fsencode(self.prefix + key).decode(errors="backslashreplace")
+        return _as_text(self.prefix + key)
+
+
+def _as_text(name: str) -> str:
+    """A file name's bytes need not be UTF-8, but the ledger's and the table's text must be."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 class _NotTaken(Exception):
@@ -143,7 +160,8 @@ def _can_reuse(feed: Feed, taken: Arrival, offered: Offered, previous: Delivery 
     landed = offered.landed
     now = landed.size, landed.version, landed.business_date, previous.id if previous else None
     unchanged = (taken.size, taken.version, taken.business_date, taken.follows) == now
-    return unchanged and all(feed.originals.info(part.original) for part in taken.parts)
+    same_sender = taken.sender_key == sender_key(sender_name(landed.sender))
+    return unchanged and same_sender and all(feed.originals.info(part.original) for part in taken.parts)
 
 
 def write_receipt(feed: Feed, batch: str, arrivals: list[Arrival]) -> None:
@@ -202,7 +220,8 @@ def _arrival(table: str, offered: Offered, parts: list[Part], seen_at: datetime,
         id=fingerprint(identity, 16),
         path=offered.path,
         business_date=landed.business_date,
-        sender=landed.sender,
+        sender={field: _as_text(value) for field, value in landed.sender.items()},
+        sender_by_hand=offered.sender_by_hand,
         modified_at=datetime.fromtimestamp(landed.modified, UTC),
         seen_at=seen_at,
         size=landed.size,

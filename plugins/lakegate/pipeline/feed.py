@@ -18,8 +18,9 @@ from lakegate.iceberg.shape import Shape
 from lakegate.iceberg.state import NO_ROWS, CannotFollow, RowChange, TableState, read_ledger, read_table
 from lakegate.ledger.delivery import Arrival, Delivery
 from lakegate.ledger.store import Ledger
-from lakegate.modes import MODES
+from lakegate.modes import mode_of
 from lakegate.modes.mode import Mode
+from lakegate.pipeline.senders import check_senders, with_todays_senders
 from lakegate.project import Project
 from lakegate.project.heading import Heading
 from lakegate.services.environment import Environment
@@ -52,7 +53,7 @@ class BaseFeed:
     def read_ledger(self) -> Ledger:
         _, ledger = read_table(self.catalog, self.archive, self.contract.table)
         self.check_writer(ledger)
-        return ledger
+        return with_todays_senders(ledger, self.contract.source)
 
     def check_writer(self, ledger: Ledger) -> None:
         """Raises if another feed writes this table. One that is no longer in the project is taken to be renamed."""
@@ -115,7 +116,7 @@ class Feed(BaseFeed):
 
     @property
     def mode(self) -> Mode:
-        return MODES[self.contract.mode]
+        return mode_of(self.contract)
 
     def inputs(self, arrival: Arrival) -> list[Input]:
         """A delivery's archived files, and how to read them. Loads, releases, rebuilds and reports all ask here."""
@@ -134,7 +135,7 @@ class Feed(BaseFeed):
     def read(self, *, mending: bool = False) -> TableState:
         table, ledger = read_table(self.catalog, self.archive, self.contract.table, mending=mending)
         self.check_writer(ledger)
-        return TableState(self.contract.definition, table, ledger)
+        return TableState(self.contract.definition, table, with_todays_senders(ledger, self.contract.source))
 
     def commit(
         self, state: TableState, changes: Sequence[Delivery], rows: RowChange = NO_ROWS, shape: Shape | None = None
@@ -153,6 +154,7 @@ class Feed(BaseFeed):
     def shape(self, state: TableState) -> Shape:
         """The table's shape under this contract. If the table cannot follow, the error gives the contract's line."""
         try:
+            check_senders(state.ledger, self.contract.source)
             return state.shape
         except CannotFollow as error:
             raise self.project.mistake(self.name, str(error), *error.setting) if self.project else error from None

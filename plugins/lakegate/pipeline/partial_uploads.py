@@ -38,7 +38,7 @@ def with_their_starts(feed: Feed, arrivals: Sequence[Arrival], known: Sequence[D
 def _completes(feed: Feed, arrival: Arrival, earlier: Delivery, new_parts: set[str]) -> bool:
     """No earlier revision had the `new_parts`. Any other part that is added may come from a backup."""
     now = {part.path: part for part in arrival.parts}
-    if arrival.business_date != earlier.business_date or any(part.path not in now for part in earlier.parts):
+    if arrival.place != earlier.place or any(part.path not in now for part in earlier.parts):
         return False
     if changed := [part for part in earlier.parts if part.sha256 != now[part.path].sha256]:
         return all(_was_cut(feed, part, now[part.path]) for part in changed)

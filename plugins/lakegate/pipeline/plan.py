@@ -4,11 +4,13 @@ import os
 import posixpath
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from pathlib import Path
 
-from lakegate.contract.path_pattern import with_date
+from lakegate.contract.path_pattern import PathPattern, with_place
+from lakegate.contract.place import NOWHERE, Place, Sender, sender_key, sender_name
+from lakegate.decisions.senders import Spellings
 from lakegate.errors import UsageError
 from lakegate.iceberg.state import TableState
 from lakegate.ledger.delivery import Delivery
@@ -47,10 +49,27 @@ def new_deliveries(
     source, landing = feed.contract.source, feed.environment.landing
     dates.check(source.pattern)
     known = ledger.versions()
-    offers = (Offered(landing, landed) for landed in landed_deliveries(landing, source, dates, others))
+    offers = (Offered(landing, landed) for landed in landed_deliveries(landing, source, dates, others, known))
+    # The ledger spells a name that is not UTF-8 otherwise than the listing does.
     new = [offered for offered in offers if known.get(offered.path) != (offered.landed.size, offered.landed.version)]
-    newest = ledger.newest(offered.path for offered in new) if source.done else {}
-    return [offered for offered in new if not _is_being_removed(offered, newest.get(offered.path))]
+    if not source.done:
+        return new
+    newest = ledger.newest(offered.path for offered in new)
+    new = [offered for offered in new if not _is_being_removed(offered, newest.get(offered.path))]
+    return _without_regrouped(new, ledger, newest) if source.pattern.fields else new
+
+
+def _without_regrouped(new: list[Offered], ledger: Ledger, known_paths: Collection[str]) -> list[Offered]:
+    """Parts that were taken before the path had its fields are now grouped under other paths, but are not new."""
+    days = {offered.landed.business_date for offered in new if offered.path not in known_paths} - {None}
+    earlier = ledger.with_any(business_date=days) if days else []
+    taken = {part.path: part for delivery in sorted(earlier, key=lambda d: d.seen_at) for part in delivery.parts}
+
+    def was_taken(offered: Offered) -> bool:
+        parts = ((taken.get(offered.path_of(file.key)), file) for file in offered.landed.files)
+        return offered.path not in known_paths and all(part and part.is_as(f.size, f.modified) for part, f in parts)
+
+    return [offered for offered in new if not was_taken(offered)]
 
 
 def _is_being_removed(offered: Offered, previous: Delivery | None) -> bool:
@@ -62,15 +81,17 @@ def _is_being_removed(offered: Offered, previous: Delivery | None) -> bool:
     return fewer and offered.landed.modified <= max(previous.modified_at, previous.stamped_at).timestamp() + 1e-6
 
 
-def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = None) -> list[Offered]:
-    """Files that someone named, wherever they lie. Each takes its date from its path unless one is given.
+def name_files(feed: Feed, paths: Sequence[Path], given: Place = NOWHERE) -> list[Offered]:
+    """Files that someone named, wherever they lie. Each takes from its path what is not `given`.
 
-    In a feed with `source.done`, those of one date are the parts of a delivery, which needs no marker.
+    In a feed with `source.done`, those of one sender and date are the parts of a delivery, which needs no marker.
     """
     source, landing = feed.contract.source, Path(feed.environment.landing.location())
-    DateRange(business_date).check(source.pattern)
+    DateRange(given.business_date).check(source.pattern)
+    by_hand = source.given_sender(given.sender)
     base = landing.joinpath(*source.pattern.folders)
     groups: dict[tuple[Folder, str, str, date | None], list[FileInfo]] = defaultdict(list)
+    senders = {}
     for path in sorted({path.parent.resolve() / path.name for path in paths}):
         # Through a link too, a file in the landing area must get the path that a listing gives it.
         if landing.is_absolute() and path.is_relative_to(base.resolve()):
@@ -79,17 +100,33 @@ def name_files(feed: Feed, paths: Sequence[Path], business_date: date | None = N
         key = path.relative_to(folder.root).as_posix()
         if (info := folder.info(key)) is None:
             raise UsageError(f"{path} is not a file")
-        day = business_date or source.place(prefix + key).business_date
-        groups[folder, prefix, with_date(source.path, day) if source.done and day else key, day].append(info)
+        shown = source.pattern.places(prefix + key)[0]
+        sender = by_hand or shown.sender or _sender_in_folders(feed, prefix + key)
+        day = given.business_date or shown.business_date
+        groups[folder, prefix, with_place(source.path, sender, day) if source.done and day else key, day].append(info)
+        senders[info.key] = source.spelled(sender)
 
     offers = []
     for (folder, prefix, key, day), files in groups.items():
+        sender = senders[files[0].key]
         if source.done and day and prefix:  # parts from elsewhere are named after their common folder
             common = posixpath.commonpath([posixpath.dirname(file.key) for file in files])
             key = posixpath.join(common, posixpath.basename(key))
-        landed = Landed(key, day, tuple(files), sender=source.place(prefix + key).sender)
-        offers.append(Offered(folder, landed, prefix, named=True))
+        landed = Landed(key, day, tuple(files), sender=sender)
+        offers.append(Offered(folder, landed, prefix, named=True, sender_by_hand=bool(by_hand)))
     return offers
+
+
+def _sender_in_folders(feed: Feed, path: str) -> Sender:
+    """Outside the landing area, a folder names a sender only if that is known, or the whole pattern is there."""
+    source = feed.contract.source
+    sender = source.pattern.sender_in_folders(path)
+    if not sender:
+        return {}
+    is_listed = source.expect.keys() >= sender.keys() and not source.unexpected(sender)
+    is_whole = source.pattern.folders and PathPattern(f"**/{source.path}").matches(path)
+    is_known = sender_key(sender_name(sender)) in map(sender_key, feed.read_ledger().senders())
+    return sender if is_listed or is_whole or is_known else {}
 
 
 def plan_offered(feed: Feed, state: TableState, offers: Sequence[Offered], *, again: bool = False) -> Manifest:
@@ -99,7 +136,9 @@ def plan_offered(feed: Feed, state: TableState, offers: Sequence[Offered], *, ag
     newest = state.ledger.newest(offered.path for offered in offers)
     arrivals, repeats = [], []
     unread: list[str] = []
+    spellings = Spellings(feed.contract.source, state.ledger.senders())
     for taken in take_all(feed, manifest.batch, offers, newest, unread):
+        taken = taken.copy_with(sender=spellings.spelled(taken.sender)) if taken.sender else taken
         if taken.follows and not again and newest[taken.path].is_repeated_by(taken):
             discard(feed, taken.parts)
             repeats.append(taken)

@@ -158,6 +158,7 @@ def _notification(feed: BaseFeed, now: Delivery, event: Event, superseded: Seque
             "table": contract.table,
             "delivery_id": delivery.id,
             "path": delivery.path,
+            **({"sender": delivery.sender} if delivery.sender else {}),
             "outcome": delivery.outcome,
             "rows": findings.rows,
             "score": findings.score,

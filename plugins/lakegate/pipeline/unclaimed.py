@@ -88,7 +88,7 @@ def _not_in(ledger: Ledger, files: dict[str, FileInfo]) -> dict[str, FileInfo]:
 
     def was_taken(file: FileInfo) -> bool:
         part = parts.get(file.key)
-        return part is not None and part.size == file.size and abs(part.modified_at.timestamp() - file.modified) < 1e-3
+        return part is not None and part.is_as(file.size, file.modified)
 
     return {key: file for key, file in files.items() if not was_taken(file)}
 

@@ -3,13 +3,12 @@
 import posixpath
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import PurePosixPath
 
-from lakegate.contract.path_pattern import PathPattern, with_date
-from lakegate.contract.place import Sender
+from lakegate.contract.path_pattern import PathPattern, with_date, with_place
+from lakegate.contract.place import Sender, sender_key, sender_name
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
 from lakegate.services.storage import FileInfo, Storage
@@ -19,6 +18,8 @@ from lakegate.threads import map_ahead
 # A folder, unlike S3, shows a file while it is being written. One that was modified this recently may not be whole.
 STABLE_SECONDS = 2.0
 UNFINISHED = (".tmp", ".part")  # how a sender names a file until it is whole
+
+Versions = Mapping[str, tuple[int, str]]  # by path, a delivery's size and version
 
 
 @dataclass(frozen=True)
@@ -64,30 +65,54 @@ class Others:
     complete: bool = False  # the whole folder was listed, and not only one date's
 
 
-def _landed_files(landing: Storage, source: Source, dates: DateRange, others: Others | None) -> list[FileInfo]:
-    pattern = source.pattern
-    foreign = set()
+class _Listing:
+    """One look at a feed's folder. It passes over files that are `known` with the same size and version."""
 
-    def accept(key: str) -> bool:
-        if _is_data(pattern, key):
-            return not dates or source.place(key).business_date in dates
-        if others and others.wanted(key):
-            foreign.add(key)
-        return key in foreign
+    def __init__(self, landing: Storage, source: Source, dates: DateRange, others: Others | None, known: Versions):
+        self._landing, self._source, self._dates, self._others = landing, source, dates, others
+        self._marker_name = PathPattern(source.done) if source.done else None
+        self._foreign: set[str] = set()
+        # Where each date has a folder, one date's files are found without listing the years before.
+        one_day = dates.first if dates.first == dates.last else None
+        self._folders = PathPattern(with_date(source.path, one_day)).folders if one_day else source.pattern.folders
 
-    # Where each date has a folder, one date's files are found without listing the years before.
-    one_day = dates.first if dates.first == dates.last else None
-    folders = PathPattern(with_date(source.path, one_day)).folders if one_day else pattern.folders
-    files = list(landing.files(folders, accept))
-    if others:
-        others.files = {file.key: file for file in files if file.key in foreign}
-        others.complete = folders == pattern.folders
-    return [file for file in files if file.key not in foreign]
+        # Nearly all files of an old feed are known, and matching them would take as long as the listing.
+        listed = landing.files(self._folders, lambda key: key in known or self._is_wanted(key))
+        changed = [file for file in listed if known.get(file.key) != (file.size, file.version)]
+        files = [file for file in changed if file.key not in known or self._is_wanted(file.key)]
+        self._markers = {file.key.lower(): file for file in files if self._is_marker(file.key)}
+        self.files = [file for file in files if file.key not in self._foreign and not self._is_marker(file.key)]
+        if others:
+            others.files = {file.key: file for file in files if file.key in self._foreign}
+            others.complete = self._folders == source.pattern.folders
+
+    def _is_marker(self, key: str) -> bool:
+        return self._marker_name is not None and self._marker_name.matches(key.rpartition("/")[2])
+
+    def _is_wanted(self, key: str) -> bool:
+        if self._is_marker(key):
+            return True
+        if _is_data(self._source.pattern, key):
+            return not self._dates or self._source.place(key).business_date in self._dates
+        if self._others and self._others.wanted(key):
+            self._foreign.add(key)
+        return key in self._foreign
+
+    def find_marker(self, parts: Sequence[FileInfo], name: str) -> FileInfo | None:
+        """It lies beside the parts, or in a folder above them, up to the feed's own."""
+        common = posixpath.commonpath([posixpath.dirname(part.key) for part in parts])
+        folders = common.split("/") if common else []
+        for length in reversed(range(min(len(self._source.pattern.folders), len(folders)), len(folders) + 1)):
+            key = "/".join((*folders[:length], name))
+            was_listed = length >= len(self._folders) and not name.startswith(".")
+            if marker := self._markers.get(key.lower()) if was_listed else self._landing.info(key):
+                return marker
+        return None
 
 
 @dataclass(frozen=True)
 class Landed:
-    """What may become one delivery: a file, or the parts of a business date and their marker."""
+    """What may become one delivery: a file, or a sender's parts of a business date and their marker."""
 
     path: str
     business_date: date | None
@@ -117,43 +142,35 @@ class Landed:
 
 
 def landed_deliveries(
-    landing: Storage, source: Source, dates: DateRange = ANY_DATE, others: Others | None = None
+    landing: Storage,
+    source: Source,
+    dates: DateRange = ANY_DATE,
+    others: Others | None = None,
+    known: Versions | None = None,
 ) -> list[Landed]:
-    """One listing of the feed's folder. A delivery in parts is `complete` once its marker is no older than any part."""
-    pattern = source.pattern
-    files = _landed_files(landing, source, dates, others)
-    if source.done is None:
-        return [_alone(source, file) for file in files]
+    """One listing of the feed's folder, without the deliveries that are `known` with the same size and version.
 
-    done, marker_name = source.done, PathPattern(source.done)
-    days: dict[date | None, list[FileInfo]] = defaultdict(list)
-    for file in sorted(files, key=lambda file: file.key):
-        if not marker_name.matches(posixpath.basename(file.key)):
-            days[source.place(file.key).business_date].append(file)
-    misdated = [Landed(file.key, None, (file,)) for file in days.pop(None, [])]
+    A delivery in parts is `complete` once its marker is no older than any part.
+    """
+    known = known or {}
+    listing = _Listing(landing, source, dates, others, {} if source.done else known)
+    alone, parts = [], defaultdict(list)
+    for file in sorted(listing.files, key=lambda file: file.key):
+        sender, day = source.place(file.key)
+        if source.done and day:
+            parts[sender_key(sender_name(sender)), day].append(file)
+        else:
+            alone.append(Landed(file.key, day, (file,), sender=sender))
 
-    def with_marker(day: date | None) -> Landed:
-        assert day
-        parts = days[day]
-        marker = _find_marker(landing, parts, with_date(done, day), len(pattern.folders))
-        complete = marker is not None and marker.modified >= max(part.modified for part in parts)
-        return Landed(with_date(source.path, day), day, tuple(parts), marker, complete)
+    def with_marker(files: list[FileInfo]) -> Landed:
+        assert source.done
+        sender, day = source.pattern.places(files[0].key)[0]  # as the path spells it, whatever `expect` says
+        marker = listing.find_marker(files, with_place(source.done, sender, day))
+        complete = marker is not None and marker.modified >= max(part.modified for part in files)
+        return Landed(with_place(source.path, sender, day), day, tuple(files), marker, complete, source.spelled(sender))
 
-    return misdated + list(map_ahead(with_marker, days, 16))
-
-
-def _alone(source: Source, file: FileInfo) -> Landed:
-    sender, day = source.place(file.key)
-    return Landed(file.key, day, (file,), sender=sender)
-
-
-def _find_marker(landing: Storage, parts: Sequence[FileInfo], name: str, depth: int) -> FileInfo | None:
-    """The marker lies beside the parts, or in a folder above them. The feed's own folder is `depth` levels deep."""
-    folders = PurePosixPath(posixpath.commonpath([posixpath.dirname(part.key) for part in parts])).parts
-    for length in reversed(range(min(depth, len(folders)), len(folders) + 1)):
-        if marker := landing.info("/".join((*folders[:length], name))):
-            return marker
-    return None
+    found = alone + list(map_ahead(with_marker, parts.values(), 16))
+    return [landed for landed in found if known.get(landed.path) != (landed.size, landed.version)]
 
 
 def seconds_until_stable(landing: Storage, landed: Landed) -> float:

@@ -3,9 +3,8 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, ClassVar, Protocol, TypeVar
+from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -13,8 +12,7 @@ CHUNK = 1 << 20
 Model = TypeVar("Model", bound=BaseModel)
 
 
-@dataclass(frozen=True)
-class FileInfo:
+class FileInfo(NamedTuple):
     key: str
     size: int
     modified: float

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lakegate.decisions.batch import Batch, Facts
 from lakegate.decisions.entries import Entries
-from lakegate.decisions.guards import checks, rank
+from lakegate.decisions.guards import checks, rank, senders
 from lakegate.decisions.guards.objection import Objection, asks_for_replace
 from lakegate.decisions.request import FORCE, REPLACE
 from lakegate.findings import Findings
@@ -16,7 +16,7 @@ from lakegate.problems import Code
 def original_of(arrival: Arrival, entries: Entries) -> Delivery | None:
     """The delivery that brought these bytes for the same date and passed, if this is a copy of it."""
     copies = [c for c in entries.copies(arrival) if c.passed and c.business_date == arrival.business_date]
-    current = entries.of_path(arrival.path, Outcome.LOADED)[-1:]
+    current = entries.revisions(arrival, Outcome.LOADED)[-1:]
     # A path that goes A, B, A has a third revision like any other.
     if any(copy.path == arrival.path and copy not in current for copy in copies):
         copies = [c for c in copies if c.is_loaded and (c.path != arrival.path or c in current)]
@@ -30,6 +30,7 @@ class Guards:
     entries: Entries
     arrival: Arrival
     rivals: Sequence[Delivery]  # the loaded deliveries that it competes with
+    known_senders: senders.KnownSenders
     original: Delivery | None  # the delivery that it is a copy of
 
     def is_duplicate(self, original: Delivery) -> bool:
@@ -43,12 +44,14 @@ class Guards:
 
     def disputed(self) -> list[Delivery]:
         others = map(self.entries.get, self.facts.overlaps.disputes.get(self.arrival.id, ()))
-        return [other for other in others if other and other.is_loaded]
+        return [other for other in others if other and other.is_loaded and self._is_own(other)]
 
     def objections(self, findings: Findings, superseded: Sequence[Delivery] | None) -> list[Objection]:
         """All of them, even those that the options lift. `superseded` is None if a rival outranks the arrival."""
         arrival, contract, facts = self.arrival, self.batch.contract, self.facts
         objections = [
+            *senders.doubtful_sender(arrival, contract.source, self.known_senders),
+            *senders.unknown_earlier_sender(arrival, [] if self.rivals else self.entries.of_unknown_senders(arrival)),
             *checks.future_date(arrival, contract.timezone, facts.moment.now, facts.max_days_ahead),
             *checks.repeated_parts(arrival, facts.parts_with_rows),
             *checks.on_change_hold(arrival, self.rivals, contract),
@@ -79,16 +82,21 @@ class Guards:
         return self._is_intact(original) and not changed
 
     def _is_intact(self, original: Delivery) -> bool:
-        """Whether no later delivery has superseded or overwritten the original's rows."""
+        """Whether no later delivery of its sender has superseded or overwritten the original's rows."""
         for other in self.contenders():
-            if other.is_loaded and other.sha256 != original.sha256:
+            if other.is_loaded and self._is_own(other) and other.sha256 != original.sha256:
                 has_newer_row = self.facts.overlaps.contenders[self.arrival.id][other.id]
                 if other.rank > original.rank or (has_newer_row and other.decided_in > original.decided_in):
                     return False
         return original.is_loaded
 
     def _may_be_anothers(self, original: Delivery) -> bool:
-        return self.facts.several_senders and original.path != self.arrival.path and original.findings.rows > 0
+        """Of a sender that the path does not show."""
+        is_shared = self.arrival.sender_key in self.facts.with_several_files
+        return is_shared and original.path != self.arrival.path and original.findings.rows > 0
+
+    def _is_own(self, other: Delivery) -> bool:
+        return other.sender_key == self.arrival.sender_key
 
     def _possible_revert(self) -> Iterator[Objection]:
         if self.original and not self._is_intact(self.original):
@@ -101,28 +109,29 @@ class Guards:
             yield Objection(
                 Code.POSSIBLE_OTHER_SENDER,
                 f"the same bytes were loaded as {original.named}. This feed gets several files for one date, so this "
-                "may be another sender's. If it is only a copy, dismiss it with undo",
+                "may be another sender's. A field in source.path, such as {store}, tells senders apart. If it is only "
+                "a copy, dismiss it with undo",
             )
         elif findings.rows and not self.entries.mode.rank_decides:
             parts = [p for p in arrival.parts if len(arrival.parts) == 1 or p.path in self.facts.parts_with_rows]
             # `on_change: append` asks for one kind of doubling: a path that repeats an earlier revision.
             repeated = [rival for rival in self.rivals if rival.path == arrival.path and rival.is_repeated_by(arrival)]
             exempt = {delivery.id for delivery in (*superseded, *repeated)}
-            if loaded := [d for part in parts for d in self.entries.loaded_with(part) if d.id not in exempt]:
+            if loaded := [d for part in parts for d in self.entries.loaded_with(arrival, part) if d.id not in exempt]:
                 reason = f"the same bytes were loaded as {loaded[0].named}: loading them would double its rows"
                 yield Objection(Code.ALREADY_LOADED, reason)
 
     def _out_of_order(self) -> list[Objection]:
         """The first of three signs that the arrival is older than what it would take the place of."""
         arrival, entries, contract = self.arrival, self.entries, self.batch.contract
-        loaded = entries.of_path(arrival.path, Outcome.LOADED)
+        loaded = entries.revisions(arrival, Outcome.LOADED)
         # Under `on_change: append` an old revision supersedes nothing, but one that is loaded would be doubled.
         if contract.on_change == "append" and not any(revision.sha256 == arrival.sha256 for revision in loaded):
             return []
         competitors = [*self.rivals, *self.disputed()]
         duplicates = [d for other in competitors for d in entries.copies(other) if d.outcome == Outcome.DUPLICATE]
         # As the ledger has them, so with any cut start that this arrival is about to supersede.
-        revisions = [entries.before.get(revision.id, revision) for revision in entries.of_path(arrival.path)]
+        revisions = [entries.before.get(revision.id, revision) for revision in entries.revisions(arrival)]
         return (
             list(rank.objections(arrival, competitors, contract, duplicates))
             or list(rank.older_than_loaded(arrival, [*loaded, *entries.superseded_by_starts(arrival)]))
@@ -131,7 +140,7 @@ class Guards:
 
     def _leaves_a_cut_start(self, superseded: Sequence[Delivery]) -> Iterator[Objection]:
         """Once this passes, it supersedes the held file that is the only sign that a loaded one was cut."""
-        for finished in self.entries.of_path(self.arrival.path, Outcome.HELD):
+        for finished in self.entries.revisions(self.arrival, Outcome.HELD):
             for start in self.entries.starts(finished):
                 if start.is_loaded and start not in superseded:
                     yield Objection(

@@ -1,9 +1,11 @@
 """Loads the archived originals again under today's contract, all or nothing."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from lakegate.contract.place import Sender
+from lakegate.decisions.senders import misplaced, new_senders
 from lakegate.decisions.rebuild import left_undated, objections, redated, successors
 from lakegate.errors import UsageError
 from lakegate.findings import Findings, Problem
@@ -38,13 +40,18 @@ class Rebuilt(NamedTuple):
     refusal: str | None = None
 
 
-def rebuild(feed: Feed, by: str, dates: DateRange = ANY_DATE, *, reread: bool = False) -> Rebuilt:
+def rebuild(
+    feed: Feed, by: str, dates: DateRange = ANY_DATE, *, reread: bool = False, sender: Sender | None = None
+) -> Rebuilt:
     """With `dates`, only those deliveries are loaded again, and the table must be able to follow the contract.
 
-    Only with `reread` may a stored value change.
+    Only with `reread` may a stored value change. `sender` is given to the deliveries whose paths show none.
     """
     dates.check(feed.contract.source.pattern)
-    job = _Rebuild(feed, by, dates, reread, Manifest(feed=feed.name, contract=feed.contract))
+    given = feed.contract.source.given_sender(sender or {})
+    if given and dates:
+        raise UsageError("--sender goes with a rebuild of all dates")
+    job = _Rebuild(feed, by, dates, reread, given, Manifest(feed=feed.name, contract=feed.contract))
     try:
         return retry_commit(job.attempt)
     finally:
@@ -57,11 +64,12 @@ class _Rebuild:
     by: str
     dates: DateRange
     reread: bool
+    sender: Sender
     manifest: Manifest
     _staged: dict[tuple[str, ...], StagedRows] = field(default_factory=dict)  # kept for the attempt after a lost race
 
     def attempt(self) -> Rebuilt:
-        feed, state = self.feed, self._read()
+        feed, state = self.feed, self._with_senders(self._read())
         passed, superseded_by, objected = self._regroup(state)
         chosen = [delivery for delivery in passed if delivery.business_date in self.dates]
         if self.dates and not chosen:
@@ -111,6 +119,15 @@ class _Rebuild:
             return self.feed.read(mending=True)
         return state
 
+    def _with_senders(self, state: TableState) -> TableState:
+        """A rebuild of some dates cannot move rows of the others, so it takes the senders as a load does."""
+        if self.dates:
+            return state
+        source, ledger = self.feed.contract.source, state.ledger
+        deliveries = ledger.deliveries() if source.sender_path or ledger.head.senders_by else []
+        senders = new_senders(deliveries, source, given=self.sender)
+        return replace(state, ledger=ledger.with_senders(source.sender_path, senders))
+
     def _regroup(self, state: TableState) -> tuple[list[Delivery], dict[str, str | None], dict[str, str]]:
         """The deliveries that have passed, by their new ranks; each one's successor; and the guards' objections."""
         contract, terms = self.feed.contract, state.ledger.head.terms
@@ -120,7 +137,8 @@ class _Rebuild:
         reranked = dates and self.feed.mode.rank_decides
         if reranked and self.dates:
             raise UsageError("source.path now gives loaded files other business dates. Rebuild all dates")
-        if not reranked and terms and terms.mode == contract.mode:
+        regrouped = state.ledger.new_senders and misplaced(passed, self.feed.mode)
+        if not (reranked or regrouped) and terms and terms.mode == contract.mode:
             return passed, {delivery.id: delivery.superseded_by for delivery in passed}, {}
         superseded_by = successors(passed, contract)
         objected = objections(passed, superseded_by, contract)

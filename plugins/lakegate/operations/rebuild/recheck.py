@@ -39,13 +39,13 @@ def recheck(
     unrepeatable = unrepeatable_rules(contract) - (glue_only.keys() if reread else set())
     runs = runs_needed(contract)
     findings: dict[str, Findings] = {}
-    history: list[Findings] = []
+    histories: dict[str, list[Findings]] = defaultdict(list)  # by sender
     for delivery in chosen:
-        found = batch.manifest.findings[delivery.id]
+        found, history = batch.manifest.findings[delivery.id], histories[delivery.sender_key]
         found = judge_by_history(contract, found, history[-runs:]) if runs else found
         found = _without_glue(_keep_passes(found, delivery.findings, unrepeatable), glue_only)
         findings[delivery.id] = overruled(found) if delivery.forced or delivery.id not in stays else found
-        if delivery.id in stays or mode.replaces_table:
+        if delivery.id in stays or mode.takes_snapshots:
             history.append(found)
     if contract.key and mode.owns_keys:
         for id_, problem in _taken_keys(batch, state, shape, loading, ranged).items():

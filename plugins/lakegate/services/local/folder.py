@@ -13,6 +13,8 @@ from typing import BinaryIO
 
 from lakegate.services.storage import FileInfo, Storage
 
+_NO_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
 
 @dataclass(frozen=True)
 class Folder(Storage):
@@ -30,26 +32,38 @@ class Folder(Storage):
         try:
             status = (self.root / key).stat()
         except OSError as error:
-            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            if error.errno in _NO_FILE:
                 return None
             raise
-        if not stat.S_ISREG(status.st_mode):
-            return None
-        # The change time catches a rewrite that kept the size and modification time, as `cp -p` can.
-        return FileInfo(key, status.st_size, status.st_mtime, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
+        return _info(key, status) if stat.S_ISREG(status.st_mode) else None
 
     def files(self, under: Sequence[str], accept: Callable[[str], bool]) -> Iterator[FileInfo]:
-        wanted = [folder.lower() for folder in under]
-        for parent, folders, names in os.walk(self.root, onerror=raise_unless_missing, followlinks=True):
-            parts = Path(parent).relative_to(self.root).parts
-            if len(parts) < len(wanted):
-                folders[:] = [folder for folder in folders if folder.lower() == wanted[len(parts)]]
-                continue
-            folders[:] = [folder for folder in folders if not folder.startswith(".")]
-            for name in names:
-                key = "/".join((*parts, name))
-                if not name.startswith(".") and accept(key) and (info := self.info(key)):
-                    yield info
+        return self._walk("", [folder.lower() for folder in under], accept)
+
+    def _walk(self, prefix: str, under: Sequence[str], accept: Callable[[str], bool]) -> Iterator[FileInfo]:
+        """A landing area may have a million files, so each costs one system call and little else."""
+        try:
+            folder = os.open(self.root / prefix, os.O_RDONLY | os.O_DIRECTORY)
+        except FileNotFoundError:  # any other error must not look like an empty folder
+            return
+        inner = []
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    name = entry.name
+                    try:
+                        if entry.is_file():
+                            if not under and name[0] != "." and accept(key := prefix + name):
+                                yield _info(key, entry.stat())
+                        elif entry.is_dir() and (name.lower() == under[0] if under else name[0] != "."):
+                            inner.append(name)
+                    except OSError as error:
+                        if error.errno not in _NO_FILE:
+                            raise
+        finally:
+            os.close(folder)
+        for name in inner:
+            yield from self._walk(f"{prefix}{name}/", under[1:], accept)
 
     def open(self, key: str) -> BinaryIO:
         return (self.root / key).open("rb")
@@ -92,6 +106,11 @@ class Folder(Storage):
         shutil.rmtree(self.root, ignore_errors=True)
 
 
+def _info(key: str, status: os.stat_result) -> FileInfo:
+    # The change time catches a rewrite that kept the size and modification time, as `cp -p` can.
+    return FileInfo(key, status.st_size, status.st_mtime, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
+
+
 def sync_folder(folder: Path) -> None:
     """A new file's name survives a power cut only once its folder is on disk too."""
     descriptor = os.open(folder, os.O_RDONLY)
@@ -99,9 +118,3 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def raise_unless_missing(error: OSError) -> None:
-    """For `os.walk`. A folder that cannot be listed must not look like an empty one."""
-    if not isinstance(error, FileNotFoundError):
-        raise error
