@@ -49,7 +49,9 @@ def load(
     with progress_bar() as progress:
         lake = open_lake(progress)
         try:
-            result = lake.load(feed, files or None, from_=first, to=last, date=day, sender=as_fields(sender), engine=engine)
+            result = lake.load(
+                feed, files or None, from_=first, to=last, date=day, sender=as_fields(sender), engine=engine
+            )
         except UnreadFiles as error:
             result = error.result
     print_deliveries(result.decided, as_json, unclaimed=list(map(vars, result.unclaimed)))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from lakegate.contract.place import Sender, sender_key, sender_name
 from lakegate.contract.source import Source
+from lakegate.decisions.guards.senders import ambiguity
 from lakegate.ledger.delivery import Delivery, by_rank
 from lakegate.modes.mode import Mode
 
@@ -24,7 +25,9 @@ class Spellings:
         return self._source.spelled(first)
 
 
-def new_senders(deliveries: Iterable[Delivery], source: Source, known: Iterable[str] = (), given: Sender | None = None) -> NewSenders:
+def new_senders(
+    deliveries: Iterable[Delivery], source: Source, known: Iterable[str] = (), given: Sender | None = None
+) -> NewSenders:
     """`known` has the names of the feed's senders, if the deliveries are only some of its own.
 
     Those whose paths show no sender get the `given` one.
@@ -44,6 +47,12 @@ def shown_by_paths(delivery: Delivery, source: Source) -> list[Sender]:
     """Parts that were grouped before the path had fields may show several."""
     senders = (source.place(part.path).sender for part in delivery.parts)
     return list({sender_key(sender_name(sender)): sender for sender in senders if sender}.values())
+
+
+def in_doubt(deliveries: Iterable[Delivery], source: Source) -> dict[str, str]:
+    """Why these deliveries, which have passed, cannot take their senders from their paths."""
+    doubts = {d.id: ambiguity(d.parts[0].path, source) for d in deliveries if d.passed and not d.sender_by_hand}
+    return {id_: doubt for id_, doubt in doubts.items() if doubt}
 
 
 def _sender_today(delivery: Delivery, source: Source) -> Sender:

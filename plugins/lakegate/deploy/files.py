@@ -5,7 +5,6 @@ import os
 import zipfile
 from pathlib import Path
 
-
 Files = dict[str, bytes]  # by path, with `/` between its parts
 
 _PACKAGE = Path(__file__).resolve().parent.parent

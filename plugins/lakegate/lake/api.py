@@ -17,7 +17,17 @@ import pyarrow as pa
 from lakegate.contract.place import Place
 from lakegate.decisions.request import Release, Request
 from lakegate.errors import LakegateError, UsageError
-from lakegate.lake.arguments import AnyPath, Day, EngineName, Files, as_date, as_paths, as_sender, current_user, known_engine
+from lakegate.lake.arguments import (
+    AnyPath,
+    Day,
+    EngineName,
+    Files,
+    as_date,
+    as_paths,
+    as_sender,
+    current_user,
+    known_engine,
+)
 from lakegate.lake.results import AdoptResult, Deliveries, LintResult, RebuildResult
 from lakegate.pipeline.feed import Feed, Progress, no_progress, stored_ledger
 from lakegate.project import Project
@@ -269,10 +279,12 @@ class Lake:
 
     @_own_errors()
     def lint(self) -> LintResult:
-        """Checks all contracts, environments and SQL files."""
+        """Checks all contracts, environments and SQL files, and whether each table can follow its contract."""
+        from lakegate.onboarding.edits import compare_with_tables
         from lakegate.onboarding.lint import lint
 
-        return LintResult(lint(self.project))
+        mistakes, edits = lint(self.project), compare_with_tables(self.project)
+        return LintResult(mistakes + edits.refused, edits.notes)
 
     @_own_errors()
     def explain(self, feed: str) -> dict[str, str]:

@@ -42,6 +42,7 @@ class AdoptResult(Deliveries):
 @dataclass(frozen=True)
 class LintResult:
     mistakes: list[str]  # each starts with its file and line
+    notes: list[str]  # what no load refuses, such as an edit that only a rebuild brings to earlier rows
 
     @property
     def ok(self) -> bool:

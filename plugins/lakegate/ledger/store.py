@@ -64,8 +64,8 @@ class Ledger:
     files: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     indexes: dict[str, pa.Table] = field(default_factory=dict, compare=False, repr=False)  # of those, once parsed
     new_senders: Mapping[str, Sender] = field(default_factory=dict)  # by delivery, where they are yet to be stored
-    # The same ledger under other paths. Working that out takes every entry, and a run reads the ledger many times.
-    by_path: dict[str | None, "Ledger"] = field(default_factory=dict, compare=False, repr=False, init=False)
+    # The same ledger under other sources. Working that out takes every entry, and a run reads the ledger many times.
+    by_source: dict[str, "Ledger"] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     @classmethod
     def open(cls, archive: Storage, pointer: str, earlier: Self | None = None) -> Self:
@@ -166,6 +166,12 @@ class Ledger:
         last = self.index.filter(pc.equal(self.index["seen_at"], pc.max(self.index["seen_at"])))
         return next(iter(self._entries(last[:1])), None)
 
+    def first_loaded(self) -> Delivery | None:
+        """The loaded delivery whose rows were written longest ago."""
+        rows = self.loaded()
+        first = rows.filter(pc.equal(rows["changed_in"], pc.min(rows["changed_in"])))
+        return next(iter(self._entries(first[:1])), None)
+
     def duplicates_of(self, originals: Iterable[Delivery]) -> list[Delivery]:
         return self.with_bytes_of(originals, Outcome.DUPLICATE)
 
@@ -195,12 +201,13 @@ class Ledger:
     def highest(self, count: int) -> list[Delivery]:
         """The loaded deliveries of the highest ranks, and the highest of those without a business date."""
         rows = self.loaded().select(["id", "segment", *_RANK])
+        order = [(column, "descending") for column in _RANK]
         undated = pc.is_null(rows["business_date"])
         return [
             delivery
             for some in (rows.filter(pc.invert(undated)), rows.filter(undated))
             if len(some)
-            for delivery in self._entries(some.take(pc.top_k_unstable(some, count, _RANK)))
+            for delivery in self._entries(some.take(pc.select_k_unstable(some, count, order)))
         ]
 
     def times(self) -> list[tuple[str, datetime, str]]:

@@ -5,7 +5,7 @@ from collections import deque
 from datetime import date
 from functools import cache
 
-from lakegate.contract.path_pattern import PathPattern, with_date
+from lakegate.contract.path_pattern import FIELD, PathPattern, with_date
 
 _DIGIT = "<digit>"
 _END = "<end>"
@@ -14,6 +14,7 @@ _WILDCARDS = ("*", "**", "**/")
 
 def shared_file(one: str, other: str) -> str | None:
     """Gives a path that both patterns match, if there is one."""
+    one, other = FIELD.sub("*", one), FIELD.sub("*", other)
     path = _shortest_shared(_tokens(one), _tokens(other))
     names = [pattern.rsplit("/", 1)[-1] for pattern in (one, other)]
     # *_orders_* and *_returns_* meet only in a name that has both words, which no sender writes.

@@ -163,4 +163,8 @@ class Feed(BaseFeed):
 def stored_ledger(project: Project, feed: str) -> Ledger:
     """Skips the checks that a load makes first, since whoever is mending a table needs to see its ledger."""
     table, environment = project.table_name(feed), project.environment
-    return read_ledger(find_table(environment.catalog(), table), environment.archive / table)
+    ledger = read_ledger(find_table(environment.catalog(), table), environment.archive / table)
+    try:
+        return with_todays_senders(ledger, project.heading(feed).source)
+    except UsageError:
+        return ledger

@@ -10,7 +10,7 @@ from lakegate.ledger.delivery import Arrival, Delivery
 from lakegate.ledger.store import Ledger
 from lakegate.pipeline.feed import Feed
 
-_SAMPLE = 50  # an edit changes the dates of most files, and a load cannot afford to read every path
+SAMPLE = 50  # an edit changes the dates of most files, and a load cannot afford to read every path
 
 
 def new_dates(feed: Feed, ledger: Ledger, deliveries: Iterable[Delivery]) -> NewDates:
@@ -34,7 +34,7 @@ def check_dates(feed: Feed, ledger: Ledger, arrivals: Sequence[Arrival], known: 
     """Refuses files that would be compared with such a date. One that is later than all of them can load."""
     paths = {arrival.path for arrival in arrivals}
     if feed.mode.rank_decides:
-        compared = [*known, *ledger.highest(_SAMPLE)]
+        compared = [*known, *ledger.highest(SAMPLE)]
     else:
         compared = [delivery for delivery in known if delivery.path in paths]
     changing = new_dates(feed, ledger, (delivery for delivery in compared if delivery.passed))

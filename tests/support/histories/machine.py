@@ -54,24 +54,36 @@ class Deliveries(RuleBasedStateMachine):
         on_change = "replace" if on_change == "append" and self.mode != "append" else on_change
         self.keyed = keyed or self.mode == "merge"
         self.model = History(Contract(self.mode, on_change, self.keyed))
+        self.split = split
+        self._write_contract()
+        self.land(("p", 2), rows, True)
+
+    def _write_contract(self):
         self.lake.contract(f"""
             table: test.items
-            source:
-              path: items/*_{{date:%Y%m%d}}.csv
-            columns: {{id: int, version: int, name: string}}
+            {self._reading()}
             mode: {self.mode}
-            on_change: {on_change}
+            on_change: {self.model.contract.on_change}
             key: {"[id]" if self.keyed else "[]"}
             order_by: {"[version]" if self.mode == "merge" else "[]"}
-            partition_by: {"[name]" if split else "[]"}
+            partition_by: {"[name]" if self.split else "[]"}
         """)
-        self.land(("p", 2), rows, True)
+
+    def _reading(self):
+        return """source: {path: "items/*_{date:%Y%m%d}.csv"}
+            columns: {id: int, version: int, name: string}"""
+
+    def _written(self, path):
+        """The file's folder, its sender and its style."""
+        return "items", "", 0
 
     @rule(path=PATH, rows=ROWS, now=NOW)
     def land(self, path, rows, now):
-        name = f"items/{path[0]}_2024010{path[1]}.csv"
-        file = self.lake.land(name, "id,version,name\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
-        self.waiting[name] = (path[1], file.stat().st_mtime, tuple(rows))
+        folder, sender, style = self._written(path)
+        name = f"{folder}/{path[0]}_2024010{path[1]}.csv"
+        lines = (f"{version},{id_},{text}\n" if style else f"{id_},{version},{text}\n" for id_, version, text in rows)
+        file = self.lake.land(name, "id,version,name\n" + "".join(lines))
+        self.waiting[name] = (path[1], file.stat().st_mtime, tuple(rows), sender, style)
         if now:
             result = self.lake.load()
             assert result.status in (0, 3), result.err
@@ -89,7 +101,7 @@ class Deliveries(RuleBasedStateMachine):
     @rule(pick=PICK, name=st.sampled_from("pqr"), same_day=NOW, now=NOW)
     def rename(self, pick, name, same_day, now):
         file = self._pick(pick)
-        self.land((name, file.day if same_day else file.day % 3 + 1), file.rows, now)
+        self.land((name, file.day if same_day else file.day % 3 + 1, *self._path_of(file)[2:]), file.rows, now)
 
     @precondition(lambda self: any(map(self._is_releasable, self.model.latest)))
     @rule(pick=PICK, swap=st.booleans(), both=st.booleans(), force=st.booleans())
@@ -183,10 +195,68 @@ class Deliveries(RuleBasedStateMachine):
         return self.listed[file.path, file.revision]["id"]
 
 
-def explore(mode, examples, steps):
+class SendersDeliveries(Deliveries):
+    """Two stores, whose way of writing changes. One style swaps id and version, so a wrong layout would still pass."""
+
+    def __init__(self, mode, seen):
+        super().__init__(mode, seen)
+        self.style = 0  # of the dates that a store has yet to send
+        self.styles = {}  # by store and date
+
+    @invariant()
+    def gains_the_field(self):
+        """After a few steps. In `replace` after the first, since the model has one rule for other writers' rows."""
+        if len(self.model.commits) == (1 if self.mode == "replace" else 3):
+            self.model = self.model.with_senders()
+            self._write_contract()
+
+    @precondition(lambda self: self.model.contract.has_senders)
+    @rule(path=PATH, rows=ROWS, now=NOW)
+    def land_for_the_other_store(self, path, rows, now):
+        self.land((*path, "b"), rows, now)
+
+    @precondition(lambda self: self.model.contract.has_senders)
+    @rule(pick=PICK, now=NOW)
+    def both_stores_send_the_same(self, pick, now):
+        file = self._pick(pick)
+        self.land((*self._path_of(file)[:2], "b" if file.sender == "a" else "a"), file.rows, now)
+
+    @rule()
+    def change_the_layout(self):
+        self.style = 1 - self.style
+        self._write_contract()
+        self.seen["layout"] += 1
+
+    def _reading(self):
+        has_field = self.model.contract.has_senders
+        layouts = [
+            f"{{until: 2024-01-0{day}, {f'for: {{store: {store}}},' if has_field else ''} "
+            f"columns: {_columns(self.styles.get((store, day), self.style))}}}"
+            for store in ("ab" if has_field else "a")
+            for day in (1, 2, 3)
+            if any(self.styles.get((store, later), self.style) != self.style for later in range(day, 4))
+        ]
+        return f"""source: {{path: "items/{"{store}" if has_field else "a"}/*_{{date:%Y%m%d}}.csv"}}
+            columns: {_columns(self.style)}
+            layouts: [{", ".join(layouts)}]"""
+
+    def _written(self, path):
+        store = path[2] if len(path) > 2 else "a"
+        return f"items/{store}", store, self.styles.setdefault((store, path[1]), self.style)
+
+    def _path_of(self, file):
+        return *super()._path_of(file), file.sender
+
+
+def _columns(style):
+    id_, version = ("version", "id") if style else ("id", "version")
+    return f"{{id: {{type: int, from: {id_}}}, version: {{type: int, from: {version}}}, name: {{type: string}}}}"
+
+
+def explore(mode, examples, steps, machine=Deliveries):
     """Returns how often each outcome was seen."""
     seen = Counter()
     # Shrinking would take minutes. The steps of a failure are printed all the same.
     chosen = settings(max_examples=examples, stateful_step_count=steps, phases=[Phase.generate])
-    run_machine(lambda: Deliveries(mode, seen), settings=chosen)
+    run_machine(lambda: machine(mode, seen), settings=chosen)
     return seen

@@ -20,13 +20,21 @@ class Contract(NamedTuple):
     mode: str
     on_change: str
     keyed: bool
+    has_senders: bool = False
 
 
 class Delivery(NamedTuple):
     path: str
     revision: int
     day: int
-    rows: tuple  # Equal rows are equal bytes.
+    rows: tuple
+    sender: str = ""
+    style: int = 0  # how its rows are written
+
+    @property
+    def content(self):
+        """Equal for equal bytes of one sender, since "duplicates are per sender"."""
+        return self.sender, tuple((row.version, row.id, row.name) if self.style else tuple(row) for row in self.rows)
 
 
 class Time(NamedTuple):
@@ -62,6 +70,8 @@ class Insert(NamedTuple):
 
 def compete(contract, a, b):
     """Whether the table holds only the higher-ranking of two accepted deliveries."""
+    if a.delivery.sender != b.delivery.sender:  # "A file replaces only its own sender's"
+        return False
     match contract.mode:
         case "append":  # "The rows of all deliveries", unless new bytes under a loaded path superseded them.
             options = max(a, b).options
@@ -138,7 +148,7 @@ class History:
 
         A late file that an undo promotes leaves those that the table has had since the file was accepted.
         """
-        if self.contract.mode != "replace" or not self.loaded:
+        if self.contract.mode != "replace" or self.contract.has_senders or not self.loaded:
             return False
         [loaded] = self.loaded.values()
         since = [commit for commit in self.commits if len(commit.facts) > loaded.position]
@@ -152,15 +162,15 @@ class History:
     # What adds facts
 
     def load(self, landed):
-        """`landed` maps each path to its business date, modification time and rows."""
+        """`landed` maps each path to its business date, modification time, rows, sender and style."""
         arrivals = {}
-        for path, (day, modified, rows) in landed.items():
+        for path, (day, modified, rows, *written) in landed.items():
             earlier = [delivery for delivery in self.latest if delivery.path == path]
             if earlier and earlier[-1].rows == rows:
                 continue  # "The same bytes under the same path": "There is no new delivery."
             # "A new revision of a path always outranks the earlier revisions of that path."
             time = Time(modified).after(self.latest[delivery].time for delivery in earlier)
-            arrivals[Delivery(path, len(earlier) + 1, day, tuple(Row(*row) for row in rows))] = time
+            arrivals[Delivery(path, len(earlier) + 1, day, tuple(Row(*row) for row in rows), *written)] = time
         history = self._next_commit()
         for delivery in sorted(arrivals, key=lambda d: (d.day, arrivals[d], d.path)):
             history = Case(history, delivery, arrivals[delivery], batch=tuple(arrivals)).decided()
@@ -181,6 +191,9 @@ class History:
     def insert(self, row):
         return replace(self._next_commit(), facts=(*self.facts, Insert(len(self.facts), Row(*row))))
 
+    def with_senders(self):
+        return replace(self, contract=self.contract._replace(has_senders=True))
+
     def plus(self, delivery, time, kind, **details):
         return replace(self, facts=(*self.facts, Verdict(len(self.facts), delivery, time, kind, **details)))
 
@@ -200,7 +213,7 @@ class History:
 
 
 def is_copy(a, b):
-    return a.rows == b.rows and a.path != b.path
+    return a.content == b.content and a.path != b.path
 
 
 @dataclass(frozen=True)
@@ -247,7 +260,7 @@ class Case:
         """
         if self.mode != "merge":
             return self.rivals if "replace" in self.options else []
-        if not (self.options and any(d.rows == self.delivery.rows for d in self.before.accepted)):
+        if not (self.options and any(d.content == self.delivery.content for d in self.before.accepted)):
             return []
         newest = {row.id: row.version for row in sorted(self.delivery.rows)}
         return [d for d in self.before.loaded if any(r.id in newest and r.version >= newest[r.id] for r in d.rows)]
@@ -259,7 +272,7 @@ class Case:
         A path may go back to the bytes of an earlier revision. That is a change, and no copy of that revision.
         """
         history, path = self.before, self.delivery.path
-        same = [d for d in history.accepted if (d.day, d.rows) == (self.delivery.day, self.delivery.rows)]
+        same = [d for d in history.accepted if (d.day, d.content) == (self.delivery.day, self.delivery.content)]
         current = max((d for d in history.loaded if d.path == path), default=None)
         if any(d.path == path and d != current for d in same):
             same = [d for d in same if d == current or (d.path != path and d in history.loaded)]
@@ -267,12 +280,14 @@ class Case:
 
     @property
     def original_is_intact(self):
-        """Whether no delivery that is later, by rank or by acceptance, has replaced any of the original's rows."""
+        """Whether no delivery of its sender that is later, by rank or by acceptance, has replaced any of its rows."""
         loaded = self.before.loaded
         if self.original not in loaded or self.mode != "merge":
             return self.original in loaded
         original, keys = loaded[self.original], {row.id for row in self.original.rows}
-        winners = [loaded[d] for row, d in self.before.table if row.id in keys and d.rows != self.original.rows]
+        facts = tuple(verdict for verdict in self.before.verdicts if verdict.delivery.sender == self.delivery.sender)
+        own = replace(self.before, facts=facts)
+        winners = [loaded[d] for row, d in own.table if row.id in keys and d.content != self.original.content]
         return not any(winner.rank > original.rank or winner.position > original.position for winner in winners)
 
     @property
@@ -312,7 +327,8 @@ def is_a_second_path(case):
 
 def shrinks(case):
     """The rows of other writers count only where no delivery is loaded."""
-    only_others = case.mode == "replace" and not case.before.loaded and case.before.table
+    replaces_table = case.mode == "replace" and not case.before.contract.has_senders
+    only_others = replaces_table and not case.before.loaded and case.before.table
     replaced = len(only_others) if only_others else sum(len(delivery.rows) for delivery in case.superseded)
     return (case.superseded or only_others) and (not case.delivery.rows or 2 * len(case.delivery.rows) < replaced)
 
@@ -327,7 +343,7 @@ def may_be_another_senders(case):
     if not (case.mode in ("append", "merge") and case.delivery.rows and case.is_already_loaded):
         return False
     known = [d for d in case.before.latest if case.before.outcome(d) in ("loaded", "held")]
-    files = {delivery.path: delivery for delivery in (*known, *case.batch)}.values()
+    files = {d.path: d for d in (*known, *case.batch) if d.sender == case.delivery.sender}.values()
     differ = any(a.day == b.day and a.rows != b.rows for a in files for b in files)
     return differ and is_copy(case.original, case.delivery)
 

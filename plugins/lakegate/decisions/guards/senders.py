@@ -31,17 +31,20 @@ class KnownSenders:
         return None if key in self._keys else self._unpadded.get(_PADDING.sub("", key))
 
 
+def ambiguity(path: str, source: Source) -> str | None:
+    places = source.pattern.places(path)
+    if len(places) == 1:
+        return None
+    one, other = (describe_sender(place.sender) for place in places)
+    advice = "List the senders in source.expect, or write more of the name in source.path"
+    return f"its path can be read as {one}, or as {other}. {advice}"
+
+
 def doubtful_sender(arrival: Arrival, source: Source, known: KnownSenders) -> Iterator[Objection]:
     if not arrival.sender:
         return
-    places = [] if arrival.sender_by_hand else source.pattern.places(arrival.parts[0].path)
-    if len(places) > 1:
-        one, other = (describe_sender(place.sender) for place in places)
-        yield Objection(
-            Code.AMBIGUOUS_SENDER,
-            f"its path can be read as {one}, or as {other}. List the senders in source.expect, or write more of the "
-            "name in source.path. A forced release takes the first",
-        )
+    if not arrival.sender_by_hand and (doubt := ambiguity(arrival.parts[0].path, source)):
+        yield Objection(Code.AMBIGUOUS_SENDER, f"{doubt}. A forced release takes the first reading")
     unexpected = source.unexpected(arrival.sender)
     for field, value in unexpected.items():
         reason = f"source.expect does not list the {field} '{value}'.{did_you_mean(value, source.expect[field])}"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lakegate.contract.place import Sender
-from lakegate.decisions.senders import misplaced, new_senders
 from lakegate.decisions.rebuild import left_undated, objections, redated, successors
+from lakegate.decisions.senders import in_doubt, misplaced, new_senders
 from lakegate.errors import UsageError
 from lakegate.findings import Findings, Problem
 from lakegate.iceberg.catalog import create_table, retry_commit
@@ -138,10 +138,11 @@ class _Rebuild:
         if reranked and self.dates:
             raise UsageError("source.path now gives loaded files other business dates. Rebuild all dates")
         regrouped = state.ledger.new_senders and misplaced(passed, self.feed.mode)
+        objected = in_doubt((d for d in passed if d.id in state.ledger.new_senders), contract.source)
         if not (reranked or regrouped) and terms and terms.mode == contract.mode:
-            return passed, {delivery.id: delivery.superseded_by for delivery in passed}, {}
+            return passed, {delivery.id: delivery.superseded_by for delivery in passed}, objected
         superseded_by = successors(passed, contract)
-        objected = objections(passed, superseded_by, contract)
+        objected = objections(passed, superseded_by, contract) | objected
         if reranked:
             objected |= left_undated(stored, dates)
         return passed, superseded_by, objected
