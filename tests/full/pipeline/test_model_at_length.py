@@ -12,5 +12,5 @@ def test_long_random_histories_agree_with_the_model(mode):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_so_do_those_with_two_senders_and_changing_layouts(mode):
-    seen = explore(mode, examples=10, steps=30, machine=SendersDeliveries)
+    seen = explore(mode, examples=18 if mode == "merge" else 10, steps=30, machine=SendersDeliveries)
     assert {"loaded", "held", "duplicate", "undone", "release: loaded", "layout"} <= seen.keys()
