@@ -1,7 +1,9 @@
 """Columns with `sql` and `keep: false`, as a user meets them."""
 
 import csv
+from datetime import date
 from decimal import Decimal
+from hashlib import sha256
 
 import pyarrow.parquet as pq
 import pytest
@@ -97,6 +99,21 @@ def test_failing_rows_follow_the_path_and_the_layout(lake):
         f"n: not an int: it has a fraction: 1.500000; {of_path}",
         f"raw: not an int: y; {of_path}",
     ]
+
+
+def test_results_are_duckdbs_in_the_feeds_zone(lake):
+    results = {
+        ("date", "CAST(at_utc AS DATE)"): date(2025, 3, 2),
+        ("string", "strftime(at_utc, '%A %H:%M')"): "Sunday 08:30",
+        (MONEY, "round(amount / 2, 2)"): Decimal("1.01"),
+        ("long", "-7 // 2 + 7 % -2"): -2,
+        ("string", "left(sha256(upper(name)), 8)"): sha256("É".encode()).hexdigest()[:8],
+    }
+    derived = {f"d{i}": {"type": kind, "sql": text} for i, (kind, text) in enumerate(results)}
+    contract(lake, {"at_utc": "timestamptz", "amount": MONEY, "name": "string", **derived}, timezone="Asia/Tokyo")
+    lake.land("in/a.csv", "at_utc,amount,name\n2025-03-01T23:30:00Z,2.01,é\n")
+    assert lake.load().status == 0
+    assert rows(lake, *derived) == [tuple(results.values())]
 
 
 def test_a_workbooks_text_and_numbers_excuse_the_right_rows(lake):

@@ -74,6 +74,10 @@ def one_row(cells):
         (MONEY, "f * a", "f=19.99;a=3", Decimal("59.97")),
         (MONEY, "replace(s, '$', '')", "s=$1,234.50", Decimal("1234.5")),
         ("decimal(38,18)", "wide / 4", "wide=1000.5", Decimal("250.125")),
+        ("decimal(18,6)", "CASE WHEN a > 1 THEN a * d * d ELSE fx END", "a=1;fx=0.123456", Decimal("0.123456")),
+        ("decimal(18,6)", "coalesce(CAST(d AS DECIMAL(38, 2)), fx)", "fx=0.123456", Decimal("0.123456")),
+        ("boolean", "s = 'x' OR CAST(s AS INT) > 1", "s=x", True),
+        ("int", "length(rpad(lpad(s, 40, '0'), 120, ' '))", "s=x", 120),
         ("long", "a / b", "a=9223372036854775806;b=2", 2**62 - 1),
         ("long", "floor(greatest(a / 49, 0) * 49)", "a=1", 1),
         ("double", "a / b", "a=4;b=3", 4 / 3),
@@ -248,6 +252,7 @@ UNREPEATABLE += " s::TIMETZ main.random() pg_postmaster_start_time() get_block_s
             ("string", text, "memory")
             for text in ("repeat(s, a)", "s.lpad(2000000000, 'x')", "repeat(repeat(s, 999), 999)", "len(range(a))")
         ),
+        ("string", "repeat(s, length(s))", "memory"),
         ("string", "printf('%*d', a, b)", "memory"),
         ("string", "format('{:999999999}', a)", "memory"),
     ],

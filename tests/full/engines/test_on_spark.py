@@ -11,6 +11,8 @@ from tests.operations import test_upkeep as upkeep
 from tests.pipeline import test_week as week
 from tests.quality import test_rules as rules
 from tests.staging import test_conventions as conventions
+from tests.staging import test_derived_columns as derived
+from tests.staging import test_path_columns as path_columns
 from tests.support.local_spark import every_feed_on
 
 SUITE = [
@@ -31,6 +33,12 @@ SUITE = [
     reread.test_what_counts_as_a_change,
     rules.test_the_key_check_does_not_hide_a_repeated_partial_key,
     conventions.test_each_part_of_a_delivery_decides_only_itself,
+    path_columns.test_the_date_suits_each_type_however_the_path_writes_it,
+    path_columns.test_a_field_that_does_not_fit_holds_the_file_even_without_rows,
+    derived.test_each_layout_works_its_columns_out_in_its_own_way,
+    derived.test_failing_rows_are_reported_for_each_file_with_their_causes,
+    derived.test_results_are_duckdbs_in_the_feeds_zone,
+    derived.test_a_column_that_is_not_kept_is_judged_and_stored_nowhere,
     week.test_9_cp932_with_a_title_and_a_quoted_line_break,
 ]
 globals().update({test.__name__: test for test in SUITE})

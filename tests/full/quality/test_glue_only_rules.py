@@ -5,6 +5,7 @@ import pytest
 from lakegate.decisions.request import Release
 from lakegate.errors import LakegateError
 from lakegate.operations.release import plan_release
+from tests.support.columns import contract
 from tests.support.lake import ITEMS, items
 from tests.support.stand_ins import glue_libraries
 from tests.support.stand_ins.glue import use_glue
@@ -89,3 +90,12 @@ def test_a_java_pattern_beside_a_reference_reaches_glue(new_worker, aws_lake):
         aws_lake.land(f"items/{name}.csv", f"id,name\n{rows}")
     found = judged(new_worker).manifest.findings.values()
     assert [findings.rules[0].result for findings in found] == ["PASS", "FAIL"]
+
+
+def test_glue_sees_columns_that_are_not_kept(new_worker, aws_lake):
+    on_glue(aws_lake, "")
+    columns = {"id": "int", "name": {"type": "string", "keep": False}, "unused": {"type": "int", "keep": False}}
+    contract(aws_lake, columns, "items/*.csv", rules='Rules = [ColumnValues "name" matches "(?!test).*"]')
+    aws_lake.land("items/a.csv", "id,name,unused\n1,real,0\n")
+    aws_lake.land("items/b.csv", "id,name,unused\n2,test,0\n")
+    assert list(judged(new_worker).outcomes.values()) == ["loaded", "held"]

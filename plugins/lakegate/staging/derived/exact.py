@@ -10,18 +10,20 @@ import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
+from operator import add, mul, truediv
 
 from lakegate.staging.derived.syntax import (
     Node,
     Syntax,
     arguments_of,
+    children_of,
     descendants_of,
     function_of,
     literal_of,
     with_children,
 )
 
-MAX_DIGITS = 38
+SHORT_DIGITS, MAX_DIGITS = 18, 38  # of a decimal in 64 bits, and in 128
 GUARD_PLACES = 2  # enough to tell a tie from what lies beside it
 WHOLE = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
@@ -83,6 +85,10 @@ class _Quotient:
         return f"(CAST({top} AS DECIMAL({MAX_DIGITS}, 0)) * {unit})"
 
 
+def _name(node: Node) -> str:
+    return "coalesce" if node["type"] == "OPERATOR_COALESCE" else function_of(node)
+
+
 def _whole(number: int) -> str:
     return f"CAST({number} AS HUGEINT)"
 
@@ -117,18 +123,43 @@ class Exact:
                 return self.syntax.parse(text) | {"alias": node["alias"]}
         except _Inexact:
             pass
-        return with_children(node, self.rewrite)
+        node = with_children(node, self.rewrite)
+        if function_of(node) == "*":
+            return self._with_room(node)
+        is_choice = node["class"] == "CASE" or _name(node) in (*_CHOICES, "if", "list_value")
+        return self._with_all_places(node) if is_choice else node
+
+    def _with_room(self, product: Node) -> Node:
+        """DuckDB keeps a product of short decimals to 18 digits, so two with six places overflow at a million."""
+        if not self._type(product).startswith(f"DECIMAL({SHORT_DIGITS},"):
+            return product
+        return with_children(product, lambda factor: self._as_wide(factor, SHORT_DIGITS + 1))
+
+    def _with_all_places(self, choice: Node) -> Node:
+        """Given a long decimal and one with more places to choose from, DuckDB would round the second."""
+        places = max(map(self._scale, children_of(choice)), default=0)
+        if not self._type(choice).startswith("DECIMAL") or self._scale(choice) >= places:
+            return choice
+        return with_children(choice, lambda option: self._as_wide(option, MAX_DIGITS, places))
+
+    def _as_wide(self, node: Node, digits: int, places: int = 0) -> Node:
+        if not DECIMAL.fullmatch(self._type(node)):
+            return node
+        return self.syntax.parse(
+            f"CAST({self.syntax.render(node)} AS DECIMAL({digits}, {places or self._scale(node)}))"
+        )
+
+    def _scale(self, node: Node) -> int:
+        return int(found[2]) if (found := DECIMAL.match(self._type(node))) else 0
 
     def _rewritten(self, node: Node) -> str | None:
-        name, arguments = function_of(node), arguments_of(node)
-        if name == "*" and DECIMAL.fullmatch(self._type(node)):
-            # DuckDB keeps a product of short decimals to 18 digits, so two with six places overflow at a million.
-            left, right = map(self._text, arguments)
-            scale = found[2] if (found := DECIMAL.fullmatch(self._type(arguments[0]))) else 0
-            return f"CAST({left} AS DECIMAL({MAX_DIGITS}, {scale})) * {right}"
-        if not any(function_of(inner) in ("/", "//", "%") for inner in descendants_of(node)):
+        if node["class"] == "CONJUNCTION":  # in `b <> 0 AND a / b > 1`, DuckDB would divide all the same
+            is_and, terms = node["type"] == "CONJUNCTION_AND", list(map(self._text, arguments_of(node)))
+            settled = " ".join(f"WHEN {'NOT' if is_and else ''} {term} THEN {not is_and}" for term in terms[:-1])
+            return f"CASE {settled} ELSE {(' AND ' if is_and else ' OR ').join(terms)} END"
+        if not any(function_of(inner) in ("/", "//") for inner in descendants_of(node)):
             return None
-        if name in _ROUNDINGS and self._type(node) == "DOUBLE":
+        if function_of(node) in _ROUNDINGS and self._type(node) == "DOUBLE":
             return f"CAST(CAST({self._rounded(node)} AS TEXT) AS DOUBLE)"
         if node["class"] == "CAST" and (target := DECIMAL.fullmatch(self._type(node))):
             value = self.as_decimal(node["child"], int(target[2]) + GUARD_PLACES)
@@ -136,13 +167,6 @@ class Exact:
         if node["type"] in _COMPARISONS and "DOUBLE" in (self._type(node["left"]), self._type(node["right"])):
             difference = self._quotient(node["left"]) + -self._quotient(node["right"])
             return f"{difference.as_decimal(1)} {_COMPARISONS[node['type']]} 0"
-        if node["class"] == "CONJUNCTION":  # in `b <> 0 AND a / b > 1`, DuckDB would divide all the same
-            word, negation, answer = (
-                ("AND", "NOT", "FALSE") if node["type"] == "CONJUNCTION_AND" else ("OR", "", "TRUE")
-            )
-            terms = list(map(self._text, arguments))
-            settled = " ".join(f"WHEN {negation} {term} THEN {answer}" for term in terms[:-1])
-            return f"CASE {settled} ELSE {f' {word} '.join(terms)} END"
         return None
 
     def _quotient(self, node: Node) -> _Quotient:
@@ -150,8 +174,7 @@ class Exact:
             return _Quotient(factor=Fraction(digits)) if Fraction(digits) else _Quotient(_whole(0))
         if self._type(node) != "DOUBLE":
             return self._of_exact(self._text(node))
-        name = "coalesce" if node["type"] == "OPERATOR_COALESCE" else function_of(node)
-        arguments = arguments_of(node)
+        name, arguments = _name(node), arguments_of(node)
         if name in _ROUNDINGS:
             return self._of_exact(self._rounded(node))
         if node["class"] == "CASE":
@@ -169,11 +192,7 @@ class Exact:
             return _Quotient(f"abs({first.top})", bottom, abs(first.factor))
         if name == "-":
             return first + -rest[0] if rest else -first
-        return reduce(
-            _Quotient.__add__ if name == "+" else _Quotient.__mul__ if name == "*" else _Quotient.__truediv__,
-            rest,
-            first,
-        )
+        return reduce({"+": add, "*": mul}.get(name, truediv), rest, first)
 
     def _of_exact(self, text: str) -> _Quotient:
         kind = self.syntax.type_of(text)

@@ -152,9 +152,16 @@ def _growth(node: Node) -> float:
     name, arguments = function_of(node), arguments_of(node)
     growth = max(map(_growth, children_of(node)), default=1)
     if name in _SIZES:
-        growth *= max([1, *map(_bound, arguments[_SIZES[name]])])
+        sizes = arguments[_SIZES[name]]
+        size = max([1, *map(_bound, sizes)])
+        if name != "repeat":
+            growth = max(growth, size)
+        elif any(function_of(inner) in _LENGTHS for count in sizes for inner in descendants_of(count)):
+            growth *= size if arguments[0]["class"] == "CONSTANT" else float("inf")  # it would square a length
+        else:
+            growth *= size
     elif name in ("printf", "format") and arguments:
-        growth *= _widest_field(literal_of(arguments[0], "STRING"))
+        growth = max(growth, _widest_field(literal_of(arguments[0], "STRING")))
     if growth > MAX_GROWTH:
         raise Refused(
             f"{name}() could make a value too large for memory. Its size must be a constant of at most "
