@@ -48,10 +48,10 @@ def new_deliveries(
     """What has landed and is not in the ledger with the same size and version. No file is read."""
     source, landing = feed.contract.source, feed.environment.landing
     dates.check(source.pattern)
-    known = ledger.versions()
+    known = ledger.stamps()
     offers = (Offered(landing, landed) for landed in landed_deliveries(landing, source, dates, others, known))
     # The ledger spells a name that is not UTF-8 otherwise than the listing does.
-    new = [offered for offered in offers if known.get(offered.path) != (offered.landed.size, offered.landed.version)]
+    new = [offered for offered in offers if known.get(offered.path) != offered.landed.stamp]
     if not source.done:
         return new
     newest = ledger.newest(offered.path for offered in new)

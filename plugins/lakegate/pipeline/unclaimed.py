@@ -79,8 +79,8 @@ def _may_yet_be_renamed(file: FileInfo, now: datetime) -> bool:
 
 def _not_in(ledger: Ledger, files: dict[str, FileInfo]) -> dict[str, FileInfo]:
     """Leaves out what was taken by name or under an earlier pattern, and has not changed since."""
-    known = ledger.versions()
-    files = {key: file for key, file in files.items() if known.get(key) != (file.size, file.version)}
+    known = ledger.stamps()
+    files = {key: file for key, file in files.items() if known.get(key) != file.stamp}
     # The path of a delivery in parts is a pattern. Only the entries whose path could cover one of the files are parsed.
     keys = "".join(f"\n{key.lower()}" for key in files)
     likely = [path for path in known if path in files or ("*" in path and f"\n{path.split('*')[0].lower()}" in keys)]

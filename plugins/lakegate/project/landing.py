@@ -11,7 +11,7 @@ from lakegate.contract.path_pattern import PathPattern, with_date, with_place
 from lakegate.contract.place import Sender, sender_key, sender_name
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
-from lakegate.services.storage import FileInfo, Storage
+from lakegate.services.storage import FileInfo, Storage, stamp
 from lakegate.text import fingerprint
 from lakegate.threads import map_ahead
 
@@ -19,7 +19,7 @@ from lakegate.threads import map_ahead
 STABLE_SECONDS = 2.0
 UNFINISHED = (".tmp", ".part")  # how a sender names a file until it is whole
 
-Versions = Mapping[str, tuple[int, str]]  # by path, a delivery's size and version
+Stamps = Mapping[str, str]  # by path
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class Others:
 
 
 class _Listing:
-    """One look at a feed's folder. It passes over files that are `known` with the same size and version."""
+    """One look at a feed's folder. It passes over files that are `known` with the same stamp."""
 
-    def __init__(self, landing: Storage, source: Source, dates: DateRange, others: Others | None, known: Versions):
+    def __init__(self, landing: Storage, source: Source, dates: DateRange, others: Others | None, known: Stamps):
         self._landing, self._source, self._dates, self._others = landing, source, dates, others
         self._marker_name = PathPattern(source.done) if source.done else None
         self._foreign: set[str] = set()
@@ -78,7 +78,7 @@ class _Listing:
 
         # Nearly all files of an old feed are known, and matching them would take as long as the listing.
         listed = landing.files(self._folders, lambda key: key in known or self._is_wanted(key))
-        changed = [file for file in listed if known.get(file.key) != (file.size, file.version)]
+        changed = [file for file in listed if known.get(file.key) != file.stamp]
         files = [file for file in changed if file.key not in known or self._is_wanted(file.key)]
         self._markers = {file.key.lower(): file for file in files if self._is_marker(file.key)}
         self.files = [file for file in files if file.key not in self._foreign and not self._is_marker(file.key)]
@@ -140,15 +140,19 @@ class Landed:
             return self.files[0].version
         return fingerprint(ascii([(file.key, file.version) for file in self.everything]), 32)
 
+    @property
+    def stamp(self) -> str:
+        return stamp(self.size, self.version)
+
 
 def landed_deliveries(
     landing: Storage,
     source: Source,
     dates: DateRange = ANY_DATE,
     others: Others | None = None,
-    known: Versions | None = None,
+    known: Stamps | None = None,
 ) -> list[Landed]:
-    """One listing of the feed's folder, without the deliveries that are `known` with the same size and version.
+    """One listing of the feed's folder, without the deliveries that are `known` with the same stamp.
 
     A delivery in parts is `complete` once its marker is no older than any part.
     """
@@ -170,7 +174,7 @@ def landed_deliveries(
         return Landed(with_place(source.path, sender, day), day, tuple(files), marker, complete, source.spelled(sender))
 
     found = alone + list(map_ahead(with_marker, parts.values(), 16))
-    return [landed for landed in found if known.get(landed.path) != (landed.size, landed.version)]
+    return [landed for landed in found if known.get(landed.path) != landed.stamp]
 
 
 def seconds_until_stable(landing: Storage, landed: Landed) -> float:

@@ -18,6 +18,15 @@ class FileInfo(NamedTuple):
     modified: float
     version: str  # changes whenever the bytes may have
 
+    @property
+    def stamp(self) -> str:
+        return stamp(self.size, self.version)
+
+
+def stamp(size: int, version: str) -> str:
+    """A file whose stamp is as before has not changed."""
+    return f"{size} {version}"
+
 
 class Storage(Protocol):
     """It can be pickled, so that Spark's executors reach it too. A key that has no file raises FileNotFoundError."""
