@@ -132,6 +132,50 @@ def test_paths(pattern, path, matches, day):
     assert (PathPattern(pattern).matches(path), PathPattern(pattern).places(path)[0].business_date) == (matches, day)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "path", "senders", "day"),
+    [
+        ("s_{store}_{date:%Y%m%d}*.csv", "s_New_York_20250301_v2.csv", ["New_York"], 1),
+        ("s_{store}_{date:%Y%m%d}*.csv", "s_S01_20250301_20250302.csv", ["S01"], 1),
+        ("s_{store}_{date:%Y%m%d}*.csv", "s_S01_20250301_20250301120000.csv", ["S01"], 1),
+        ("s_{store}_{date:%Y%m%d}*.csv", "s_A_12345678_20250302.csv", ["A_12345678"], 2),
+        ("{store}{date:%Y%m%d}.csv", "720250303.csv", ["7"], 3),
+        ("{region}/{store}/*.csv", "north/S01/a_b.csv", ["north/S01"], None),
+        ("{region}_{store}.csv", "north_east_S01.csv", ["north/east_S01", "north_east/S01"], None),
+        ("*_{store}.csv", "sales_new_york.csv", ["york", "new_york"], None),
+        ("{store}/{store}_*.csv", "new_york/NEW_YORK_1.csv", ["new_york"], None),
+        ("{site}.*", "berlin.csv.gz", ["berlin"], None),
+        ("{site}.*", "st.ives.csv", ["st", "st.ives"], None),
+        ("**/{store}/*.csv", "a/b/S01/x.csv", ["S01"], None),
+        ("in/{store}/*.csv", "in/old.csv", [""], None),
+        ("in/{store}/{date:%Y%m%d}.csv", "manual/tmp/20250304.csv", [""], 4),
+        ("in/{date:%Y}/{store}_{date:%m%d}.csv", "manual/tmp/S01_0304.csv", ["S01"], None),
+    ],
+)
+def test_senders_in_paths(pattern, path, senders, day):
+    places = PathPattern(pattern).places(path)
+    assert ["/".join(place.sender.values()) for place in places] == senders
+    assert places[0].business_date == (day and date(2025, 3, day))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ('{path: "{store}*.csv"}', "source.path: nothing in {store}* says where the field ends"),
+        ('{path: "{Store}.csv"}', "a field with a name in lower case"),
+        ('{path: "{store}.csv", expect: {shop: [a]}}', "source.expect.shop: source.path has no field {shop}"),
+        ('{path: "{store}.csv", expect: {store: []}}', "lists no value"),
+        ('{path: "{store}.csv", expect: {store: [a, A]}}', "'A' is listed twice"),
+        ('{path: "{store}.csv", expect: {store: [a/b]}}', "a field is text without /"),
+        ('{path: "{date}.csv", done: "{store}.ok"}', "source.done: source.path has no field {store}"),
+    ],
+)
+def test_mistakes_about_senders(lake, source, message):
+    lake.contract(f"table: test.items\nsource: {source}\ncolumns: {{id: int}}\n")
+    result = lake.run("lint")
+    assert result.status == 2 and "items.yaml:2: " in result.out and message in result.out
+
+
 def test_a_columns_null_values_take_the_place_of_the_sources(lake):
     lake.contract("""
         table: test.items

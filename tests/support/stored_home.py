@@ -22,7 +22,7 @@ from tests.support.other_engines import insert
 CONTRACT = """
     table: test.{mode}
     source:
-      path: {mode}/{{date:%Y%m%d}}*.csv
+      path: {mode}/{{store}}/{{date:%Y%m%d}}*.csv
     columns: {{id: int, name: string}}
     mode: {mode}
     key: [id]
@@ -51,12 +51,14 @@ def fill(lake, mode):
         ("20240104", (3, 4)),
     ]
     for name, ids in files:
-        lake.land(f"{mode}/{name}.csv", items(*ids))
+        lake.land(f"{mode}/S01/{name}.csv", items(*ids))
         lake.load(mode)
-    lake.run("undo", mode, f"{mode}/20240104.csv", "--reason", "sent by mistake")
+    lake.run("undo", mode, "20240104.csv", "--reason", "sent by mistake")
+    lake.land(f"{mode}/S02/20240105.csv", items(30, 31))
+    lake.load(mode)
     insert(lake.table(f"test.{mode}"), {"id": 9, "name": "another writer's"})
     before = describe(lake, mode)["rows"]
-    lake.land(f"{mode}/20240101.csv", items(1, 9 if mode in ("replace", "merge") else 8).replace("item", "corrected"))
+    lake.land(f"{mode}/S01/20240101.csv", items(1, 9 if mode == "merge" else 8).replace("item", "corrected"))
     (last,) = lake.load(mode).deliveries
     return {**describe(lake, mode), "last": last["id"], "rows before the last": before}
 
