@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from lakegate.contract.reading import Reading
 from lakegate.contract.types import TIMES, WHOLE_NUMBERS
 from lakegate.engines.engine import Connection
-from lakegate.findings import Problem, Sample
+from lakegate.findings import Problem
 from lakegate.problems import Code
 from lakegate.readers.batch import LINE, ROW
 from lakegate.staging.arrow_casts import arrow_type
@@ -103,6 +103,7 @@ def _of_path(problem: Problem, field: str) -> Problem:
     cause, value = problem.message, problem.samples[0].value
     if problem.code is Code.AMBIGUOUS_NUMBER:  # source.decimal is for the file's cells
         cause = "its mark may separate thousands or decimals"
-    shown = "" if value is None else f" is '{value}'"
-    message = f"{{{field}}} in the file's path{shown}: {cause}"
-    return Problem(code=Code.INVALID_PATH_VALUE, column=problem.column, message=message, samples=[Sample(value=value)])
+    message = f"{{{field}}} in the file's path is '{value}': {cause}"
+    if value is None:
+        message = f"a value is required, and the file's path gives no {{{field}}}"
+    return Problem(code=Code.INVALID_PATH_VALUE, column=problem.column, message=message)

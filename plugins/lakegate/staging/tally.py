@@ -38,7 +38,9 @@ class Tally:
         self.problems = {kind: old for kind, old in self.problems.items() if old.column not in columns}
 
     def findings(self) -> Findings:
-        problems = sorted(self.problems.values(), key=lambda problem: problem.samples[0].line or 0)
+        problems = sorted(
+            self.problems.values(), key=lambda problem: (problem.samples and problem.samples[0].line) or 0
+        )
         return Findings(rows=self.rows, problems=problems, typed=self.typed)
 
 
