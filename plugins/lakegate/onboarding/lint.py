@@ -95,7 +95,7 @@ def _table_mistakes(
     for feed, contract in contracts.items():
         if contract.table in tables and tables[contract.table] is None:
             yield str(project.mistake(feed, f"a summary also writes {contract.table}", "table"))
-        tables[contract.table] = [*contract.columns, *LINEAGE]
+        tables[contract.table] = [*contract.definition.columns, *LINEAGE]
 
     for name in project.sql_files(OWN_TABLES):
         tables.setdefault(name, None)  # sample rows need not have all the columns of Redshift's table

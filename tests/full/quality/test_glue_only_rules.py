@@ -99,3 +99,12 @@ def test_glue_sees_columns_that_are_not_kept(new_worker, aws_lake):
     aws_lake.land("items/a.csv", "id,name,unused\n1,real,0\n")
     aws_lake.land("items/b.csv", "id,name,unused\n2,test,0\n")
     assert list(judged(new_worker).outcomes.values()) == ["loaded", "held"]
+
+
+def test_each_store_is_compared_with_its_own_past(new_worker, aws_lake):
+    on_glue(aws_lake, ANOMALY)
+    aws_lake.contract(ITEMS.replace("items/*.csv", "items/{store}/*.csv") + ANOMALY)
+    files = {"small/a": [1], "small/b": [2], "small/c": [3], "big/a": range(10, 20), "small/d": range(20, 30)}
+    for name, ids in files.items():
+        aws_lake.land(f"items/{name}.csv", items(*ids))
+    assert list(judged(new_worker).outcomes.values()) == ["loaded"] * 4 + ["held"]

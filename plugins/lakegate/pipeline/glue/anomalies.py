@@ -3,6 +3,7 @@
 Glue's model learns every value that it is shown, so the same file may pass when a retry or a release shows it again.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 from lakegate.findings import RuleResult
@@ -21,6 +22,17 @@ _UNANSWERED = (
 
 def unanswered(rule: Rule, reason: str | None = None) -> RuleResult:
     return RuleResult(rule=rule.text, result="ERROR", message=f"{_UNANSWERED} {reason or ''}".strip())
+
+
+def evaluation_context(feed: Feed, arrival: Arrival, ruleset: Ruleset) -> str:
+    """Glue files statistics under this name, so each sender needs its own for a model of its own.
+
+    Other feeds keep one name, since each also costs a set of CloudWatch metrics.
+    """
+    if not (arrival.sender and any(rule.type == DETECT_ANOMALIES for rule in ruleset.rules)):
+        return feed.name
+    readable = re.sub(r"[^a-z0-9]+", "_", arrival.sender_key)[:40]
+    return f"{feed.name}_{readable}_{fingerprint(arrival.sender_key, 8)}"
 
 
 def known_anomalies(feed: Feed, manifest: Manifest, arrival: Arrival, ruleset: Ruleset) -> dict[Rule, RuleResult]:
@@ -52,4 +64,4 @@ def _is_final(result: RuleResult) -> bool:
 
 
 def _key(arrival: Arrival, rule: Rule) -> str:
-    return f"anomalies/{fingerprint(arrival.sha256 + rule.text, 32)}.json"
+    return f"anomalies/{fingerprint(arrival.sender_key + arrival.sha256 + rule.text, 32)}.json"

@@ -15,7 +15,7 @@ from lakegate.errors import LakegateError
 from lakegate.findings import Findings, RuleResult
 from lakegate.pipeline.evaluate import add_references
 from lakegate.pipeline.feed import Feed
-from lakegate.pipeline.glue.anomalies import known_anomalies, note_anomalies, note_asking, unanswered
+from lakegate.pipeline.glue.anomalies import evaluation_context, known_anomalies, note_anomalies, note_asking, unanswered
 from lakegate.pipeline.manifest import Manifest
 from lakegate.pipeline.stage import add_staged
 from lakegate.quality.dqdl.ruleset import Rule, Ruleset
@@ -60,9 +60,10 @@ def judge_on_glue(feed: Feed, manifest: Manifest) -> Manifest:
                 continue
             view = add_staged(engine, feed, staged.copy_with(files=files[arrival.id])).rows
             rows = _frame(engine, columns, f"{view} WHERE delivery_id = {sql.text(arrival.id)}").persist()
+            context = evaluation_context(feed, arrival, ruleset)
             note_asking(feed, arrival, rules)
             with engine.as_the_job_had_it():
-                verdicts = _verdicts(ruleset, rules, partial(_run, feed.name, rows, references))
+                verdicts = _verdicts(ruleset, rules, partial(_run, context, rows, references))
             note_anomalies(feed, arrival, rules, verdicts)
             findings[arrival.id] = with_verdicts(found, ruleset, verdicts)
             rows.unpersist()
