@@ -23,6 +23,10 @@ class Reading:
         """Those that the file has. A reader knows no others."""
         return {name: column for name, column in self.declared.items() if column.is_in_file}
 
+    def names(self, name: str) -> tuple[str, ...]:
+        """What a file may call this column: headers, or paths in XML and JSON. It has one of them."""
+        return self.declared[name].headers or (name,)
+
     def is_required(self, name: str) -> bool:
         return self.declared[name].required or name in self.key or name in self.order_by
 
@@ -54,7 +58,7 @@ class Reading:
         readers: dict[Location | str, str] = {}
         for name, column in self.columns.items():
             setting = ("columns", declared_name(name, column))
-            for header in column.headers or (name,):
+            for header in self.names(name):
                 field: Location | str = header.casefold()
                 if self.source.format in NESTED:
                     try:

@@ -1,7 +1,7 @@
 """What a reader finds wrong with a file."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -41,8 +41,24 @@ EXTRA = Kind(Code.EXTRA_COLUMN, "extra column: add it to the contract, or set so
 
 
 def missing_column(name: str, reading: Reading, why: str, sample: Sample) -> Problem:
+    if len(names := reading.names(name)) > 1:
+        why += f" as {_listed(names, 'or')}"
     hint = "" if reading.is_required(name) else ". If files may lack it, set may_be_absent on it"
     return Problem(code=Code.MISSING_COLUMN, column=name, message=f"missing column: {why}{hint}", samples=[sample])
+
+
+def several_names(column: str, names: Iterable[str]) -> Kind:
+    """A file has more than one of the names in a column's `from`, so either could be the one that is meant."""
+    message = (
+        f"repeated column: the file has {_listed(names, 'and')}, which are names of one column. "
+        "Send only one, or say in a layout which one these files mean"
+    )
+    return Kind(Code.REPEATED_COLUMN, message, column)
+
+
+def _listed(names: Iterable[str], conjunction: str) -> str:
+    *others, last = (f"'{excerpt(name)}'" for name in names)
+    return f"{', '.join(others)} {conjunction} {last}"
 
 
 class Unreadable(Exception):

@@ -31,8 +31,9 @@ def folded(names: tuple[str, ...], how: Callable[[pa.Array], pa.Array] = fold) -
 
 
 def finder(declared: Mapping[str, str], aliases: Mapping[str, str]) -> Finder:
-    """Spacing and punctuation count only if two declared names differ in nothing else."""
-    is_ambiguous = len(set(folded(tuple(declared)))) < len(declared)
+    """Spacing and punctuation count only if two declared names differ in nothing else, and stand for two things."""
+    spellings = folded(tuple(declared))
+    is_ambiguous = len(set(spellings)) < len(set(zip(spellings, declared.values(), strict=True)))
     how = _without_case if is_ambiguous else fold
     targets: dict[str, str] = {}
     for known in (aliases, declared):

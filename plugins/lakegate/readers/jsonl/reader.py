@@ -55,15 +55,20 @@ def read_jsonl(stream: BinaryIO, reading: Reading) -> Iterator[TextBatch]:
         return places_of(keys)
 
     def only_counts(found: Found) -> bool:
-        return all(kind.code in _BY_KEYS and faults.only_counts(kind) for kind, *_ in found.faults)
+        """Whether the keys say all: no value decides a path, and no fault needs another sample."""
+        return not found.choices and all(
+            kind.code in _BY_KEYS and faults.only_counts(kind) for kind, *_ in found.faults
+        )
 
     def add(pairs: Pairs, line: int) -> None:
         keys, values = zip(*pairs, strict=True) if pairs else ((), ())
         if _SCALARS.issuperset(map(type, values)):
             found, places = noted_places(keys)
-            if not found.faults or only_counts(found):
+            if not (found.faults or found.choices) or only_counts(found):
                 if found.faults:
                     records.count_faults(found, 1)
+                if found.paths:
+                    records.note_paths(found, records.count + 1, line)
                 texts = list(map(_WORDS.get, values, values))
                 records.add_row({name: texts[i] for name, i in places}, line)
                 return
@@ -85,6 +90,7 @@ def read_jsonl(stream: BinaryIO, reading: Reading) -> Iterator[TextBatch]:
                 found, places = noted_places(keys)
                 rows = len(columns[0])
                 records.count_faults(found, rows)
+                records.note_paths(found, records.count + 1, line + 1)
                 named = {name: column for (name, _), column in zip(places, columns, strict=True)}
                 yield TextBatch(records.add_columns(named, rows, line + 1), rows)
                 line += rows

@@ -50,7 +50,9 @@ class Found:
     cells: dict[str, str | None] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     emptied: set[str] = field(default_factory=set)  # columns whose parent is there, with nothing in it
-    choices: list[str] = field(default_factory=list)  # the values that decided which repeat is which
+    choices: list[str] = field(default_factory=list)  # the values that decided which repeat or path is which
+    # Of columns with several paths: each column and the path that it has here, with the line.
+    paths: dict[tuple[str, str], int] = field(default_factory=dict)
 
 
 class _Names(dict[str, "Branch"]):
@@ -58,7 +60,9 @@ class _Names(dict[str, "Branch"]):
 
     @cached_property
     def spelling(self) -> Callable[[str], str | None]:
-        return spelling_in(self)
+        """Two spellings that lead to the same columns need not be told apart."""
+        leads = zip(folded(tuple(self)), (frozenset(branch.below) for branch in self.values()), strict=True)
+        return spelling_in(dict(zip(leads, self, strict=True)).values())
 
     @cached_property
     def other_spellings(self) -> dict[str, list[str]]:
@@ -92,8 +96,9 @@ class Branch:
     repeats: dict[tuple[str, ...], "_Repeats"] = field(default_factory=dict)  # by the path that tells them apart
     below: set[str] = field(default_factory=set)  # the columns in and below it
     pivoted: bool = False
+    path: str | None = None  # as `from` has it, if the column has several
 
-    def add(self, column: str, steps: tuple[Step, ...], *, xml: bool) -> None:
+    def add(self, column: str, steps: tuple[Step, ...], *, xml: bool, path: str | None = None) -> None:
         branch = self
         for step in steps:
             attribute = xml and step.name.startswith("@")
@@ -109,6 +114,12 @@ class Branch:
                 branch = repeats.cases.setdefault(step.value, Branch())
         if not branch.column:
             branch.column, branch.pivoted = column, any(step.pivot for step in steps)
+            branch.path = path
+
+    @cached_property
+    def leads_on(self) -> bool:
+        """Whether another path of its column goes through it, as in `from: [amount, amount/value]`."""
+        return any(self.column in inner.below for inner in (*self.children.values(), *self.attributes.values()))
 
     def can_share_with(self, other: "Branch") -> bool:
         """One element gives a value to no two columns, and has either a value or children."""
@@ -157,6 +168,12 @@ def _visit(node: Node, declared: list[Branch], path: str, found: Found, strict: 
             for name, value in node.attributes.items():
                 for attribute in branch.attributes.find(name, local_attribute(name), node.attributes):
                     _keep(attribute, value, node, found)
+        if branch.column and branch.path and branch.leads_on:
+            text = "" if node.children else (node.text or "").strip()
+            found.choices.append(text)
+            if not text:  # An empty element goes with either path.
+                found.emptied.update(() if node.children else [branch.column])
+                continue
         if branch.column and node.children:
             found.cells.setdefault(branch.column, None)
             found.faults.append(Fault(_NOT_A_VALUE.of(branch.column), node.line, None))
@@ -202,6 +219,10 @@ def _chosen(node: Node, declared: list[Branch], path: str, found: Found) -> list
 def _keep(branch: Branch, text: str | None, node: Node, found: Found) -> None:
     if branch.column == _KEY:
         found.choices.append(text or "")
+    elif branch.column and branch.path and (branch.column, branch.path) not in found.paths:
+        # A second path is no repeat within the record, but a fault of the whole file.
+        found.paths[branch.column, branch.path] = node.line
+        found.cells.setdefault(branch.column, text or None)
     elif branch.column in found.cells:
         kind = _REPEATED_PIVOT if branch.pivoted else _REPEATED
         found.faults.append(Fault(kind.of(branch.column), node.line, text))

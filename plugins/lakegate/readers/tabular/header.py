@@ -11,7 +11,7 @@ from lakegate.contract.reading import Reading
 from lakegate.findings import Problem, Sample, excerpt
 from lakegate.problems import Code
 from lakegate.readers.batch import FIRST
-from lakegate.readers.faults import EXTRA, Kind, Unreadable, check_width, missing_column
+from lakegate.readers.faults import EXTRA, Kind, Unreadable, check_width, missing_column, several_names
 from lakegate.readers.limits import MAX_TITLE_LINES
 from lakegate.readers.names import Finder, finder
 
@@ -48,10 +48,9 @@ class Header:
 
 def column_finder(reading: Reading, *, own_names: bool = False) -> Finder:
     """Finds the column of a header's cell. With `own_names`, a column that has `from` also answers to its name."""
-    columns = reading.columns.items()
     aliases = {name: name for name in reading.columns if own_names}
-    aliases |= {column.was: name for name, column in columns if column.was}
-    return finder({column.header or name: name for name, column in columns}, aliases)
+    aliases |= {column.was: name for name, column in reading.columns.items() if column.was}
+    return finder({header: name for name in reading.columns for header in reading.names(name)}, aliases)
 
 
 def search_header(lines: Iterable[Sequence[list[str]]], reading: Reading) -> tuple[int, int] | None:
@@ -69,7 +68,7 @@ def search_header(lines: Iterable[Sequence[list[str]]], reading: Reading) -> tup
 
 
 def no_header(reading: Reading, advice: str, first_line: str) -> Unreadable:
-    expected = excerpt(", ".join(column.header or name for name, column in reading.columns.items()))
+    expected = excerpt(", ".join(" or ".join(reading.names(name)) for name in reading.columns))
     message = f"no header: none of the first {MAX_TITLE_LINES} lines names the columns ({expected})"
     return Unreadable(Code.NO_HEADER, f"{message}. Check {advice}, or set source.header to false", value=first_line)
 
@@ -82,8 +81,12 @@ def named_header(fields: list[str], reading: Reading, line: int | None) -> Heade
     problems = [missing_column(name, reading, "the header does not name it", here) for name in missing]
     for name, count in Counter(filter(None, matched)).items():
         if count > 1:
-            message = f"repeated column: the header names it {count} times"
-            problems += Kind(Code.REPEATED_COLUMN, message, name).problems([here])
+            cells = dict.fromkeys(cell.strip() for cell, found in zip(fields, matched, strict=True) if found == name)
+            if len(cells) > 1 and len(reading.names(name)) > 1:
+                kind = several_names(name, cells)
+            else:
+                kind = Kind(Code.REPEATED_COLUMN, f"repeated column: the header names it {count} times", name)
+            problems += kind.problems([here])
     unnamed = []
     if reading.source.extra_columns == "hold":
         for i, cell in enumerate(fields):

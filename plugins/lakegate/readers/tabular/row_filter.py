@@ -54,7 +54,7 @@ class RowFilter:
         self.typed = {
             name: i for name, i in header.positions.items() if columns[name].type not in ("string", "boolean")
         }
-        names = {spelling for name, column in columns.items() for spelling in (name, column.header, column.was)}
+        names = {own for name, column in columns.items() for own in (name, *(column.headers or ()), column.was)}
         # These are folded as far as any names are, since they only pick the records that may be headers.
         self._names = pa.array(folded(tuple(name for name in names | set(header.names) if name and name.strip())))
 
@@ -165,7 +165,7 @@ def doubtful_ruler(cells: pa.Table, reading: Reading) -> list[Problem]:
 
 def may_be_ruler(filled: Mapping[str, str], reading: Reading) -> bool:
     """A single dash underlines only a name of one letter."""
-    letters = all(len(column.header or name) == 1 for name, column in reading.columns.items())
+    letters = all(1 in map(len, reading.names(name)) for name in reading.columns)
     return len(filled) == len(reading.columns) and _has_dashes(list(filled.values()), 1 if letters else 2)
 
 

@@ -54,12 +54,12 @@ class Inheritance:
         if not self._levels:
             yield rows
             return
-        inherited = {}
+        inherited: dict[str, list[str | None]] = {}
         for up in self._levels:
             values = [self._values(ancestors[-up], up) if up <= len(ancestors) else {} for ancestors, _ in runs]
-            for name, location in self._records.locations.items():
-                if location.up == up:
-                    inherited[name] = [found.get(name) for found in values]
+            for name in self._records.columns_at(up):
+                others = inherited.get(name) or [None] * len(runs)  # from another of the column's paths
+                inherited[name] = [found.get(name) or other for found, other in zip(values, others, strict=True)]
         row_bytes = sum(max(len(text or "") for text in texts) for texts in inherited.values())
         step = max(1, BATCH_BYTES // max(1, row_bytes))
         run_of = [i for i, (_, count) in enumerate(runs) for _ in range(count)]
@@ -67,7 +67,10 @@ class Inheritance:
             part, own = rows.slice(start, step), run_of[start : start + step]
             positions = pc.subtract(pa.array(own), own[0])
             for name, texts in inherited.items():
-                part = part.append_column(name, pa.array(texts[own[0] : own[-1] + 1], pa.string()).take(positions))
+                cells = pa.array(texts[own[0] : own[-1] + 1], pa.string()).take(positions)
+                if name in self._records.own_columns:
+                    cells, part = pc.coalesce(part[name], cells), part.drop_columns(name)
+                part = part.append_column(name, cells)
             yield part.select([*self._records.locations, ROW, LINE])
 
     def _values(self, ancestor: Outer, up: int) -> dict[str, str | None]:

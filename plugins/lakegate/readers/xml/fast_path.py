@@ -56,7 +56,7 @@ class Splitter:
         self.end_tag = f"</{tag}>".encode()
         self._tag, self._records, self._is_record = tag, records, is_record
         self._template = lru_cache(maxsize=256)(self._read_template)
-        keys = {step.by[-1][1:] for location in records.locations.values() for step in location.steps if step.by}
+        keys = {step.by[-1][1:] for location in records.every_location for step in location.steps if step.by}
         kept = "|".join(key for key in keys if re.fullmatch(r"[\w-]+", key)) or "xmlns"
         # Empties comments and attributes, but for those that tell repeats apart.
         self._values = (

@@ -28,7 +28,7 @@ _FEED_BYTES = 1 << 18  # The parser's trees take many times the room of their te
 def read_xml(stream: BinaryIO, reading: Reading) -> Iterator[TextBatch]:
     record = local_name(reading.source.record or "", xml=True)
     records = Records(reading)
-    above = [step for location in records.locations.values() if location.up for step in location.steps]
+    above = [step for location in records.every_location if location.up for step in location.steps]
     is_record = spelling_in([record])
     parser = XmlParser(is_record, spelling_in(name for step in above for name in (step.name, *step.by)))
     with tempfile.SpooledTemporaryFile(1 << 20) as spool:
@@ -93,9 +93,10 @@ class _BlockReader:
         faults = self.records.faults
         start = 0
         while start < len(block.ends):
-            # Samples of a fault come from the parser. Once there are enough, the rest need only be counted.
+            # Samples come from the parser. Once a fault has enough, the rest need only be counted.
             usable = [
-                all(faults.only_counts(fault.kind) for fault in template.found.faults) for template in block.templates
+                self.records.knows_paths(found) and all(faults.only_counts(fault.kind) for fault in found.faults)
+                for found in (template.found for template in block.templates)
             ]
             end = len(block.ends) if all(usable) else 2 * start + MAX_SAMPLES
             self._read_runs(block, start, pc.fill_null(pa.array(usable).take(block.template_of[start:end]), False))
