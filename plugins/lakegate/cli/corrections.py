@@ -72,7 +72,7 @@ def rebuild(
     """Load the archive again under today's contract, all or nothing."""
     with progress_bar() as progress:
         rebuilt = open_lake(progress).rebuild(feed, from_=first, to=last, reread=reread, engine=engine)
-    print_deliveries(rebuilt, as_json)
+    print_deliveries(rebuilt, as_json, refusal=rebuilt.refusal)
     if rebuilt.refusal:
         if not as_json:
             print_reports(rebuilt)

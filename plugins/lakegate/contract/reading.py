@@ -1,6 +1,6 @@
 """How a delivery is read: all that the readers and staging know of a contract."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lakegate.contract.columns import Column, declared_name
@@ -17,6 +17,7 @@ class Reading:
     timezone: str = "UTC"
     key: tuple[str, ...] = ()  # names a faulty row in reports
     order_by: tuple[str, ...] = ()
+    layout: str | None = field(default=None, compare=False)  # the condition of the layout that it comes from
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -48,24 +49,24 @@ class Reading:
                 self._check_path_field(name, column.path_field)
         self._check_fields_differ()
 
-    def _check_path_field(self, name: str, field: str) -> None:
+    def _check_path_field(self, name: str, wanted: str) -> None:
         pattern = self.source.pattern
-        if not (pattern.dated if field == "date" else field in pattern.fields):
-            advice = f"If the file's header says {{{field}}}, write `from: {field}`, which matches it too"
-            raise SettingError(f"source.path has no {{{field}}}. {advice}", "columns", name, "from")
+        if not (pattern.dated if wanted == "date" else wanted in pattern.fields):
+            advice = f"If the file's header says {{{wanted}}}, write `from: {wanted}`, which matches it too"
+            raise SettingError(f"source.path has no {{{wanted}}}. {advice}", "columns", name, "from")
 
     def _check_fields_differ(self) -> None:
         readers: dict[Location | str, str] = {}
         for name, column in self.columns.items():
             setting = ("columns", declared_name(name, column))
             for header in self.names(name):
-                field: Location | str = header.casefold()
+                read: Location | str = header.casefold()
                 if self.source.format in NESTED:
                     try:
-                        field = locate(header, column.pivot, xml=self.source.format == "xml")
+                        read = locate(header, column.pivot, xml=self.source.format == "xml")
                     except ValueError as error:
                         raise SettingError(str(error), *setting, "from") from None
                 elif column.pivot:
                     raise SettingError(f"pivot applies to {' and '.join(NESTED)} files", *setting)
-                if (other := readers.setdefault(field, name)) != name:
+                if (other := readers.setdefault(read, name)) != name:
                     raise SettingError(f"reads the same header as '{other}'", *setting)

@@ -100,6 +100,8 @@ def reword(details: ErrorDetails, model: type[BaseModel]) -> SettingError:
             message = "is missing"
         case "model_type" | "dict_type":
             message = "must be a set of `name: value` lines"
+        case "tuple_type":
+            message = "must be a list, in [] or with `- ` before each item"
         case "literal_error":
             message = f"'{details['input']}' is not supported. Use {details['ctx']['expected']}"
         case _:

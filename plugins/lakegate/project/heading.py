@@ -8,9 +8,10 @@ from pydantic import BaseModel
 from lakegate.contract.model import Contract, Schedule
 from lakegate.contract.source import Source
 
-# Columns take nearly all the time that it takes to read a contract, and Airflow reads every contract twice a minute.
+# Columns and layouts take nearly all the time that it takes to read a contract, and Airflow reads every
+# contract twice a minute.
 MAX_COLUMN_LINES = 30
-_COLUMNS = re.compile(r"^columns:[ \t]*(?:#.*)?\n(?:[ \t#].*\n|\n)*", re.MULTILINE)
+_COLUMNS = re.compile(r"^(?:columns|layouts):[ \t]*(?:#.*)?\n(?:(?:[ \t#]|- ).*\n|\n)*", re.MULTILINE)
 _ABOUT_COLUMNS = ("key", "order_by", "partition_by", "mode", "layouts")
 
 
@@ -25,9 +26,9 @@ class Heading(BaseModel, frozen=True, from_attributes=True):
 
 def heading_of_wide_contract(text: str) -> Heading | None:
     """Checks every setting but those about columns. None if the columns are few enough to check as well."""
-    columns = _COLUMNS.search(text + "\n")
-    if not columns or columns[0].count("\n") <= MAX_COLUMN_LINES:
+    rest = _COLUMNS.sub("", text + "\n")
+    if text.count("\n") - rest.count("\n") < MAX_COLUMN_LINES:
         return None
-    settings = dict(yaml.load(text[: columns.start()] + text[columns.end() :] + "\n", yaml.CBaseLoader) or {})
+    settings = dict(yaml.load(rest, yaml.CBaseLoader) or {})
     others = {name: value for name, value in settings.items() if name not in _ABOUT_COLUMNS}
     return Heading.model_validate(Contract.model_validate(others | {"columns": {"placeholder": "string"}}))

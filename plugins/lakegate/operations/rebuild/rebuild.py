@@ -15,6 +15,7 @@ from lakegate.iceberg.shape import Shape
 from lakegate.iceberg.state import RowChange, TableState
 from lakegate.ledger.delivery import Delivery, Moment, Outcome
 from lakegate.operations.rebuild.changed_values import changed_values
+from lakegate.operations.rebuild.offer import Offer
 from lakegate.operations.rebuild.recheck import recheck
 from lakegate.operations.rebuild.reshape import empty_table, fresh_shape
 from lakegate.pipeline.feed import Feed
@@ -88,11 +89,13 @@ class _Rebuild:
         unfit = {id_ for id_, found in findings.items() if found.problems}
         moment = state.ledger.next_moment(self.by)
         if failed := objected.keys() | unfit.intersection(loading):
-            return Rebuilt(_as_held(chosen, failed, findings, moment), _FAILS_THE_CONTRACT)
+            advice = Offer(feed, state, passed, findings).for_failed(staged.manifest, failed, reread=self.reread)
+            return Rebuilt(_as_held(chosen, failed, findings, moment), _FAILS_THE_CONTRACT + advice)
         fitting = [delivery for delivery in chosen if delivery.id not in unfit]
         if not self.reread and (changed := changed_values(feed, state, staged.manifest, fitting)):
             findings |= {id_: findings[id_].plus(problems) for id_, problems in changed.items()}
-            return Rebuilt(_as_held(chosen, changed, findings, moment), _WOULD_CHANGE)
+            advice = Offer(feed, state, passed, findings).keeping(changed)
+            return Rebuilt(_as_held(chosen, changed, findings, moment), _WOULD_CHANGE + advice)
 
         typed = staged.archive(shape, loading) | staged.archive(shape, findings.keys() - unfit - set(loading))
         changes = [
