@@ -59,6 +59,8 @@ def contract(lake, layouts):
         (UNTIL + "columns:\n    day: {pivot: {by: a, values: [b]}}", 2, "which columns a pivot gives"),
         (UNTIL + "columns:\n    note: string", 2, "`keep: false`"),
         (UNTIL + "columns:\n    Note: {type: string, keep: false}", 2, "lower-case"),
+        (UNTIL + "columns:\n    day: {pattern: '(?=a)'}", 2, "RE2"),
+        (UNTIL + "columns:\n    day: {sql: current_date}", 2, "day.sql"),
         ("- for:\n    store: [a]", 1, "source.path has no field {store}"),
         ("- for:\n    site: []", 1, "lists no value"),
         ("- for:\n    site:\n    - leeds\n    - berlim", 3, "Did you mean 'berlin'?"),

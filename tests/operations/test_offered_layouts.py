@@ -124,6 +124,21 @@ def pivot(path, by):
             settings({"y": DAY_FIRST | {"from": "x"}}),
             {"columns": {"y": {"format": "%m/%d/%Y"}}},
         ),
+        (
+            settings({"x": "int", "d": {"type": "int", "sql": "x + 1"}, "gone": {"type": "int", "sql": "x"}}),
+            settings({"y": {"type": "int", "from": "x"}, "d": {"type": "int", "sql": "y + 1"}}),
+            {},
+        ),
+        (
+            settings({"x": "int", "gone": {"type": "int", "sql": "x"}, "d": {"type": "int", "sql": "gone"}}),
+            settings({"x": "int", "d": {"type": "int", "trim": True}}),
+            {"columns": {"d": {"sql": "gone"}, "gone": {"type": "int", "sql": "x", "keep": False}}},
+        ),
+        (
+            settings({"x": "int", "d": "int"}),
+            settings({"x": "int", "d": {"type": "int", "sql": "x"}}),
+            {"columns": {"d": {"from": "d", "unset": ["sql"]}}},
+        ),
         (  # as release 0.1.0 stored it
             settings({"x": {"type": "date", "format": "%y%m%d"}}, source={"quote": '"'}),
             settings({"x": "date"}),

@@ -7,6 +7,9 @@ from unittest import mock
 
 import pytest
 
+from lakegate.ledger.delivery import Delivery
+from lakegate.pipeline.feed import Feed
+from lakegate.project import Project
 from tests.support.files.formats import parquet, workbook
 from tests.support.lake import faults
 
@@ -91,6 +94,19 @@ def test_check_why_and_release_go_by_the_layout(lake):
     assert paid_on(lake) == ["2025-03-04"]
 
 
+def test_a_layout_may_work_a_column_out_from_its_own(lake):
+    lake.contract("""
+        table: test.items
+        source: {path: "items/{site}.csv"}
+        columns: {id: long, kg: "decimal(8,3)"}
+        layouts: [{for: {site: oslo}, columns: {grams: {type: int, keep: false}, kg: {sql: grams / 1000}}}]
+    """)
+    lake.land("items/oslo.csv", "id,grams\n1,1250\n")
+    lake.land("items/leeds.csv", "id,kg\n2,0.5\n")
+    assert lake.load().status == 0
+    assert lake.query("SELECT kg FROM items ORDER BY id") == [{"kg": "1.250"}, {"kg": "0.500"}]
+
+
 def seen_at(moment):
     clock = mock.Mock(wraps=datetime, now=lambda zone: moment)
     return mock.patch("lakegate.pipeline.archive.datetime", clock)
@@ -122,3 +138,12 @@ def test_an_undated_file_keeps_the_layout_of_its_first_sight(lake, undated):
     ):
         assert lake.run(*command).status == 0
     assert paid_on(lake) == ["2025-03-04", "2025-04-03"]
+
+
+def test_an_entry_of_format_1_goes_by_its_first_verdict(lake, undated):
+    feed = Feed.open(Project.find(), "items")
+    entry = feed.read_ledger().find("a.csv")
+    stored = entry.model_dump(exclude={"first_seen_at"})  # Its `seen_at` is that of the touch, days later.
+    stored["history"][0]["at"] = entry.first_sight
+    (file,) = feed.inputs(Delivery(**stored).arrival)
+    assert file.reading is feed.contract.layout_readings[0]

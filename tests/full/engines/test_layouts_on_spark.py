@@ -11,6 +11,7 @@ SUITE = [
     layouts.test_one_batch_has_every_format_and_second_passes,
     layouts.test_a_date_format_changes_on_a_day,
     layouts.test_a_header_has_several_names,
+    layouts.test_a_layout_may_work_a_column_out_from_its_own,
     offers.test_one_offer_covers_the_files_that_fail_and_those_that_would_change,
 ]
 globals().update({test.__name__: test for test in SUITE})

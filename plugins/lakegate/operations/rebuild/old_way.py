@@ -1,5 +1,6 @@
 """Works out what a layout must say, so that today's contract reads a delivery as an earlier one did."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -17,6 +18,7 @@ from lakegate.errors import SettingError
 from lakegate.problems import Code
 from lakegate.readers.names import folded
 from lakegate.staging.checks.column import check_patterns
+from lakegate.staging.derived.compile import derivations
 
 Faults = Collection[tuple[Code, str | None]]  # what today's reading finds in a delivery, and in which columns
 
@@ -37,19 +39,19 @@ def old_way(then: Reading, now: Reading, base: Reading, renames: Mapping[str, st
     if not any(column.sql for name, column in now.declared.items() if name not in then.declared):
         now = replace(now, declared={name: now.declared[name] for name in base.declared})
     pairs = _former_names(then, now, renames)
-    gone = [name for name in then.declared if name not in pairs.values()]
+    today = {old: new for new, old in pairs.items()}
     declared = {}
     for name in now.declared:
         if name in pairs:
             declared[name] = _old_column(then, pairs[name], replace(now, source=source), name)
         else:
             declared[name] = _new_column(then, now, name, faults)
-    has_sql = any(column.sql for column in then.declared.values())
-    declared |= {name: _unkept(then, name) for name in gone if name in then.columns or has_sql}
+        if name in pairs and _in_todays_names(declared[name].sql, today) == now.declared[name].sql:
+            declared[name] = declared[name].model_copy(update={"sql": now.declared[name].sql})
+    declared |= {name: _unkept(then, name) for name in _still_needed(then, today.keys())}
     wanted = replace(now, source=source, declared=declared, timezone=then.timezone)
     if source.header:
         return wanted
-    today = {old: new for new, old in pairs.items()}
     return _in_order(wanted, [today.get(name, name) for name in then.columns])
 
 
@@ -72,6 +74,7 @@ def check_changes(base: Reading, changes: Changes, wanted: Reading) -> None:
         reading = Layout.model_validate({"until": date.max, **changes}).apply(base)
         reading.check()
         check_patterns(reading)
+        derivations(reading)
     except SettingError as error:
         setting = ".".join(map(str, error.setting))
         raise NoLayout(f"its earlier settings do not go with today's columns ({setting}: {error})") from None
@@ -163,6 +166,22 @@ def _new_column(then: Reading, now: Reading, name: str, faults: Faults) -> Colum
     if faults or then.source.extra_columns == "hold":
         raise NoLayout(f"the new column {name} is required, and a layout cannot change that")
     return column
+
+
+def _in_todays_names(expression: str | None, today: Mapping[str, str]) -> str | None:
+    """Only to tell that an expression has merely followed a rename. What is in single quotes is text."""
+    return expression and re.sub(r"'[^']*'|\w+", lambda word: today.get(word[0], word[0]), expression)
+
+
+def _still_needed(then: Reading, staying: Collection[str]) -> list[str]:
+    """The removed columns that the file has, or that an expression may read."""
+    needed: list[str] = []
+    words: set[str] = set()
+    for name, column in reversed(then.declared.items()):
+        if name in staying or column.is_in_file or name in words:
+            words.update(re.findall(r"\w+", (column.sql or "").lower()))
+            needed.insert(0, name)
+    return [name for name in needed if name not in staying]
 
 
 def _unkept(then: Reading, name: str) -> Column:
