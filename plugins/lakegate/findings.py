@@ -74,6 +74,8 @@ class Findings(Record):
     problems: list[Problem] = []
     warnings: list[Problem] = []  # failed rules and suspicions that do not hold the file
     typed: bool = True  # False when a row or value could not be read, so that rules would judge the wrong data
+    # The condition of the layout that it was read by.
+    layout: str | None = Field(None, exclude_if=lambda layout: layout is None)
     rules: list[RuleResult] = []
     statistics: dict[str, float] = {}  # the metrics of rules and analyzers, as later dynamic rules look them up
 

@@ -24,6 +24,7 @@ class DeliveryResult(Record):
     path: str
     business_date: date | None
     sender: Sender
+    layout: str | None
     outcome: Outcome
     reason: str | None
     rows: int
@@ -97,6 +98,7 @@ def facts(feed: str, delivery: Delivery) -> list[str]:
         "Delivery": f"{delivery.id} (revision {delivery.revision})",
         "Sender": describe_sender(delivery.sender),
         "Business date": delivery.business_date,
+        "Layout": findings.layout,
         "Rows": f"{findings.rows:,}",
         "Merged": merged and f"{merged.inserted:,} inserted, {merged.updated:,} updated, {merged.stale:,} stale",
         "Score": score(findings) or ("" if findings.typed else "none, as not all values could be read"),

@@ -122,3 +122,10 @@ def test_many_layouts_need_not_be_read_to_schedule_a_feed(lake, indent):
     lake.contract(CONTRACT + layouts + "owner: sales\n")
     assert Project.find().heading("items").owner == "sales"
     assert f"items.yaml:{FIRST_LINE + 1}: layouts.colums" in "".join(vars(lake.run("lint"))[n] for n in ("out", "err"))
+
+
+def test_a_contract_keeps_the_version_that_earlier_releases_gave_it():
+    pivoted = {"type": "int", "from": "s/v", "pivot": {"by": "t", "values": "x"}}
+    columns = {"a": {"type": "int", "from": "A"}, "b": pivoted, "c": "int"}
+    written = Contract(table="a.b", source={"path": "a", "format": "jsonl"}, columns=columns)
+    assert written.version == Contract.model_validate_json(written.model_dump_json()).version == "25084f8314417282"

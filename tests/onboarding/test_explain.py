@@ -64,3 +64,14 @@ def test_one_file_shows_the_queries_that_judge_it(lake):
         explain_file(feed, elsewhere, NOWHERE)
     queries = explain_file(feed, elsewhere, Place({"site": "leeds"}, date(2025, 4, 1)))
     assert value(queries, "day", "03/04/2025") == date(2025, 4, 3)
+
+
+def test_the_command_takes_a_file_or_a_delivery(lake):
+    lake.contract(CONTRACT)
+    options = ["--file", lake.write("sample.csv", FILE), "--date", "2025-04-01", "--sender", "site=oslo"]
+    assert "sample.csv (layout for site oslo): Values of kg" in lake.run("explain", "items", *options).out
+    assert not lake.home.exists()
+    lake.land("items/leeds_2025-03-01.csv", FILE)
+    lake.load()
+    assert "(layout until 2025-03-31)" in lake.run("explain", "items", "--delivery", "leeds_2025-03-01.csv").out
+    assert lake.run("explain", "items", "--date", "2025-04-01").status == 2

@@ -147,3 +147,16 @@ def test_an_entry_of_format_1_goes_by_its_first_verdict(lake, undated):
     stored["history"][0]["at"] = entry.first_sight
     (file,) = feed.inputs(Delivery(**stored).arrival)
     assert file.reading is feed.contract.layout_readings[0]
+
+
+def test_check_judges_a_known_file_by_the_layout_of_its_first_sight(lake, undated):
+    (checked,) = lake.run("check", "items", undated, "--json").deliveries
+    assert checked["preview"] == [{"id": 0, "paid_on": "2025-03-04"}]
+
+
+def test_a_report_names_the_layout(lake):
+    lake.contract(DATED)
+    for id_, day in enumerate(["2025-03-31", "2025-04-01"]):
+        lake.land(f"items/{day}.csv", f"id,paid_on\n{id_},25/04/2025\n")
+    assert [delivery["layout"] for delivery in lake.load().deliveries] == ["until 2025-03-31", None]
+    assert "Layout: until 2025-03-31" in lake.run("why", "items", "2025-03-31.csv").out

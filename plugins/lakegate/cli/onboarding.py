@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.common import FeedName, Json, importing, open_lake
+from lakegate.cli.common import BusinessDate, FeedName, Json, SenderFields, as_fields, importing, open_lake
 from lakegate.cli.output import WRONG_USAGE, exit_unless, note, print_json, progress_bar
 from lakegate.errors import UsageError
 from lakegate.text import visible
@@ -134,9 +134,16 @@ def lint(as_json: Json = False) -> None:
 
 
 @app.command()
-def explain(feed: FeedName, as_json: Json = False) -> None:
+def explain(
+    feed: FeedName,
+    delivery: Annotated[str | None, typer.Option("--delivery", metavar="ID", help="Only for this delivery.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Only for this file.")] = None,
+    day: BusinessDate = None,
+    sender: SenderFields = None,
+    as_json: Json = False,
+) -> None:
     """Print the SQL that checks a feed's values and rules, and merges its rows."""
-    queries = open_lake().explain(feed)
+    queries = open_lake().explain(feed, delivery=delivery, file=file, date=day, sender=as_fields(sender))
     if as_json:
         print_json({"queries": [{"title": title, "sql": text} for title, text in queries.items()]})
     else:

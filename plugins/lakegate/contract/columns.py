@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_serializer, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from lakegate.contract.base import Names, Settings, accepted_by
 from lakegate.contract.time_format import EPOCH, POSIX_CENTURY, parse_format
@@ -11,6 +11,9 @@ from lakegate.contract.types import TIMES, WHOLE_NUMBERS, ColumnType, parse_type
 from lakegate.errors import SettingError
 
 _READING_OPTIONS = ("format", "century_from", "null_values", "trim", "may_be_absent")
+
+# A contract's version is a hash of its JSON, where one name is text. A serializer on the field would add `from: null`.
+_Headers = Annotated[Names, PlainSerializer(lambda names: names[0] if len(names) == 1 else list(names))]
 
 
 class Pivot(Settings):
@@ -39,7 +42,7 @@ class Column(Settings):
     description: str | None = None
     was: str | None = None
     may_be_absent: bool = False
-    headers: Names | None = Field(None, alias="from")  # A file has one of them.
+    headers: _Headers | None = Field(None, alias="from")  # A file has one of them.
     pivot: Pivot | None = None
     sql: str | None = None  # an expression over the columns above it
     keep: bool = True  # False if it is read and checked, but not stored
@@ -57,11 +60,6 @@ class Column(Settings):
     @property
     def is_in_file(self) -> bool:
         return not (self.sql or self.path_field)
-
-    @field_serializer("headers")
-    def _one_name_as_text(self, headers: tuple[str, ...] | None) -> str | tuple[str, ...] | None:
-        """A contract's version is a hash of this."""
-        return headers[0] if headers and len(headers) == 1 else headers
 
     @property
     def data_type(self) -> ColumnType:

@@ -1,7 +1,7 @@
 """A delivery's place: who sent it, and for which business date."""
 
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -30,8 +30,3 @@ def sender_key(name: str) -> str:
 
 def describe_sender(sender: Mapping[str, str]) -> str:
     return ", ".join(f"{field} {value}" for field, value in sender.items())
-
-
-def is_among(sender: Mapping[str, str], listed: Mapping[str, Collection[str]]) -> bool:
-    """Whether the sender has one of the listed values in each listed field."""
-    return all(sender_key(sender.get(field, "")) in map(sender_key, values) for field, values in listed.items())

@@ -287,11 +287,29 @@ class Lake:
         return LintResult(mistakes + edits.refused, edits.notes)
 
     @_own_errors()
-    def explain(self, feed: str) -> dict[str, str]:
-        """Gives the SQL that checks a feed's values and rules and merges its rows, by title."""
-        from lakegate.onboarding.explain import explain
+    def explain(
+        self,
+        feed: str,
+        *,
+        delivery: str | None = None,
+        file: AnyPath | None = None,
+        date: Day = None,
+        sender: Mapping[str, object] | None = None,
+    ) -> dict[str, str]:
+        """Gives the SQL that checks and merges a feed's rows, or those of one delivery or file, by title."""
+        from lakegate.onboarding.explain import explain, explain_delivery, explain_file
 
-        return explain(self.project.contract(feed))
+        if delivery is not None and file is not None:
+            raise UsageError("give either --delivery or --file")
+        if (date or sender) and file is None:
+            raise UsageError("--date and --sender go with --file")
+        if delivery is None and file is None:
+            return explain(self.project.contract(feed))
+        with tempfile.TemporaryDirectory(prefix="lakegate-") as scratch:
+            opened = Feed.inspect(self.project, feed, Path(scratch))
+            if file is None:
+                return explain_delivery(opened, str(delivery))
+            return explain_file(opened, Path(file), Place(as_sender(sender), as_date(date)))
 
     @_own_errors()
     def doctor(self, *, yes: bool = False, report: "Callable[[Line], None] | None" = None) -> "DoctorResult":

@@ -139,11 +139,13 @@ def plan_offered(feed: Feed, state: TableState, offers: Sequence[Offered], *, ag
     spellings = Spellings(feed.contract.source, state.ledger.senders())
     for taken in take_all(feed, manifest.batch, offers, newest, unread):
         taken = taken.copy_with(sender=spellings.spelled(taken.sender)) if taken.sender else taken
-        if taken.follows and not again and newest[taken.path].is_repeated_by(taken):
+        if not (taken.follows and newest[taken.path].is_repeated_by(taken)):
+            arrivals.append(taken)
+        elif again:  # its first sight chooses its layout
+            arrivals.append(taken.copy_with(first_seen_at=newest[taken.path].first_sight))
+        else:
             discard(feed, taken.parts)
             repeats.append(taken)
-        else:
-            arrivals.append(taken)
     arrivals.sort(key=lambda arrival: arrival.rank)
     if arrivals:
         write_receipt(feed, manifest.batch, arrivals)

@@ -39,6 +39,8 @@ def stage(feed: Feed, manifest: Manifest, shape: Shape | None = None, *, all_col
     write_spec = replace(write_spec, schema=pa.schema([*write_spec.schema, *_fields(contract, unkept)]))
     with feed.engine() as engine:
         files, findings = stage_files(engine, inputs, write_spec, feed.work / folder, manifest.started_at, advance)
+        layouts = {file.id: file.reading.layout for file in inputs if file.reading.layout}
+        findings |= {id_: findings[id_].copy_with(layout=layout) for id_, layout in layouts.items()}
         pa.default_memory_pool().release_unused()  # the key check needs that memory, through another allocator
         staged = Staged(folder=folder, files=files, fingerprint=shape.fingerprint, unkept=unkept)
         views = add_staged(engine, feed, staged)

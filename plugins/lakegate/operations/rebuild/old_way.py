@@ -209,7 +209,7 @@ def _column_changes(base: Mapping[str, Column], wanted: Mapping[str, Column]) ->
     by_declared: dict[str, dict[str, Changes]] = defaultdict(dict)
     for name, column in wanted.items():
         if name not in base:
-            by_declared[name][name] = column.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+            by_declared[name][name] = column.model_dump(mode="json", exclude_defaults=True)
             continue
         group = declared_name(name, base[name])
         by_declared[name if group in wanted else group][name] = _with_unset(_option_changes(base[name], column))

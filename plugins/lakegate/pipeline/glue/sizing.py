@@ -43,7 +43,11 @@ def size_of_table(table: Table | None) -> int:
 def size_of_step(step: Step, feed: Feed, manifest: Manifest) -> int:
     """The batch, and the most that the step may read of tables."""
     contract = feed.contract
-    size = size_of_files(((p.path, p.size) for a in manifest.arrivals for p in a.parts), contract.source.format)
+    size = sum(
+        size_of_files([(part.path, part.size)], file.reading.source.format)
+        for arrival in manifest.arrivals
+        for part, file in zip(arrival.parts, feed.inputs(arrival), strict=True)
+    )
     if step == "stage" or not manifest.arrivals:
         return size
     if step == "evaluate_quality":
