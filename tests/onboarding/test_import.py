@@ -112,7 +112,7 @@ def test_several_tables_on_a_sheet_and_a_header_that_repeats_on_each_page(lake):
     """
     notes = imported(lake, {"Sheet1": sheet})
     assert columns("customers") == "customer_id int!, name string(50)"
-    assert contract("customers").columns["customer_id"].header == "Customer ID"
+    assert contract("customers").columns["customer_id"].headers == ("Customer ID",)
     assert columns("orders") == "id long, at timestamptz!, type string"
     assert (contract("customers").key, contract("orders").key) == (("customer_id",), ("id",))
     assert notes.keys() == {"A12", "B14", "A16"}
@@ -243,7 +243,7 @@ def test_any_names_and_text_give_a_contract_that_reads(lake):
     imported(lake, {"売上": sheet, "売上 ": sheet})
     assert columns("売上") == "予備 string, 予備_2 string, source_file_2 string, 単価_円 string"
     assert [c.description for c in contract("売上").columns.values()][:2] == ['a: b # c, {d} "e"', "no"]
-    assert contract("売上").columns["source_file_2"].header == "source_file"
+    assert contract("売上").columns["source_file_2"].headers == ("source_file",)
     assert lake.run("lint").status == 0
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from lakegate.errors import UsageError
 from lakegate.text import visible
 
 app = typer.Typer()
+_FILES_SHOWN = 20
 
 
 @app.command()
@@ -72,11 +74,17 @@ def import_(
 
 @app.command()
 def infer(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Sample files, or folders of them.")],
     format: Annotated[
         str | None, typer.Option(help="csv, xml, excel, jsonl or parquet. By default from the file's name.")
     ] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp932. It is never detected. By default UTF-8.")] = None,
+    encoding: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Such as cp932. It is never detected. By default UTF-8. "
+            "Among several files it is for those that are not UTF-8, and may be repeated as SENDER=NAME."
+        ),
+    ] = None,
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Whether the first row has the names, or is data.")
     ] = None,
@@ -94,28 +102,36 @@ def infer(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Print a draft contract for a sample file."""
+    """Print a draft contract that one or more sample files pass."""
     # Every other parameter is a setting of `source`, under its own name.
-    given = {name: value for name, value in locals().items() if name not in ("file", "as_json") and value is not None}
+    given = {name: value for name, value in locals().items() if name not in ("files", "as_json") and value is not None}
     with importing():
         from lakegate.onboarding.sample.infer import infer as infer_contract
         from lakegate.project import Project
     with progress_bar() as progress:
-        inferred = infer_contract(file, given, Project.find().environment.settings.memory_mb, progress)
+        inferred = infer_contract(files, given, Project.find().environment.settings.memory_mb, progress)
     text = inferred.draft.text() if inferred.draft else None
     if as_json:
-        problems = [problem.model_dump() for problem in inferred.problems]
-        print_json({"contract": text, "problems": problems, "notes": inferred.notes})
+        problems = [p.model_dump() | {"file": str(file)} for file, found in inferred.problems.items() for p in found]
+        print_json(
+            {"contract": text, "problems": problems, "notes": inferred.notes, "differences": inferred.differences}
+        )
     elif text:
         sys.stdout.buffer.write(text.encode())  # a contract is UTF-8, whatever the terminal is
     for remark in inferred.notes:
         note(visible(remark))
-    for problem in inferred.problems:
-        line = next((f":{sample.line}" for sample in problem.samples if sample.line), "")
-        note(visible(": ".join(filter(None, [f"{file}{line}", problem.column, problem.message]))))
-    if inferred.problems:
-        note("A load would hold this file. To declare a setting of `source`, see: lakegate infer --help")
-    exit_unless(not inferred.problems)
+    for file, found in islice(inferred.problems.items(), _FILES_SHOWN):
+        for problem in found:
+            line = next((f":{sample.line}" for sample in problem.samples if sample.line), "")
+            note(visible(": ".join(filter(None, [f"{file}{line}", problem.column, problem.message]))))
+    if held := len(inferred.problems):
+        which = "this file" if held == 1 else f"{held:,} files{', which --json lists' * (held > _FILES_SHOWN)}"
+        note(f"A load would hold {which}. To declare a setting of `source`, see: lakegate infer --help")
+    for difference in inferred.differences:
+        note(visible(difference))
+    if inferred.differences:
+        note("No one contract can take all these files. Name those of one feed at a time.")
+    exit_unless(not (inferred.problems or inferred.differences))
 
 
 @app.command()

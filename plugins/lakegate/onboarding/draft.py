@@ -16,17 +16,31 @@ from lakegate.text import visible
 class Draft(Record):
     heading: list[str] = []  # comment lines at the top
     settings: dict[str, Any]
-    comments: dict[str, str] = {}  # by setting, as in `columns.amount`
+    comments: dict[str, str] = {}  # by setting, as in `columns.amount` or `layouts.0`
+    suggestions: dict[str, Any] = {}  # settings that are written as comments, such as `key` or `source.done`
 
     def text(self) -> str:
         lines = [comment(line).lstrip() for line in self.heading]
         for name, value in self.settings.items():
+            if name == "layouts":
+                lines.append(f"{name}:{self.comment_on(name)}")
+                lines += [f"  - {inline(item)}{self.comment_on(name, str(i))}" for i, item in enumerate(value)]
+                continue
             if not isinstance(value, dict):
                 lines.append(f"{name}: {inline(value)}{self.comment_on(name)}")
                 continue
             lines.append(f"{name}:{self.comment_on(name)}")
             lines += [f"  {inline(key)}: {inline(inner)}{self.comment_on(name, key)}" for key, inner in value.items()]
-        return "\n".join(lines) + "\n"
+            lines += [f"  {line}" for line in self._suggested(name)]
+        return "\n".join([*lines, *self._suggested("")]) + "\n"
+
+    def _suggested(self, section: str) -> list[str]:
+        own = {setting: setting.rpartition(".") for setting in self.suggestions}
+        return [
+            f"# {name}: {inline(self.suggestions[setting])}{self.comment_on(setting)}"
+            for setting, (parent, _, name) in own.items()
+            if parent == section
+        ]
 
     def comment_on(self, *setting: str) -> str:
         return comment(self.comments.get(".".join(setting), ""))

@@ -1,1 +1,1 @@
-"""Drafts a contract from a sample file."""
+"""Drafts a contract from one sample file, or from several."""

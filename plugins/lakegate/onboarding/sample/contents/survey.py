@@ -1,8 +1,8 @@
-"""One pass over a sample under given settings: what its columns hold, and the type that each should have."""
+"""One pass over samples under given settings: what their columns hold, and the type that each should have."""
 
 from collections import defaultdict
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,21 @@ from pydantic import ValidationError
 
 from lakegate.contract.formats import FORMATS
 from lakegate.contract.model import Contract
-from lakegate.contract.types import NUMBERS, parse_type
+from lakegate.contract.reading import Reading
 from lakegate.contract.yaml_file import Model
+from lakegate.engines import parquet
 from lakegate.engines.duckdb import DuckDB
 from lakegate.errors import UsageError
 from lakegate.findings import Problem, merged
-from lakegate.onboarding.sample.column_types import Choice, choose
-from lakegate.onboarding.sample.columns import Columns
-from lakegate.onboarding.sample.evidence import DECIMAL, ColumnEvidence, gather
+from lakegate.onboarding.sample.contents.column_types import Choice, choose
+from lakegate.onboarding.sample.contents.columns import Columns
+from lakegate.onboarding.sample.contents.evidence import DECIMAL, ColumnEvidence, gather
 from lakegate.pipeline.feed import Progress
 from lakegate.readers.batch import TextBatch
-from lakegate.readers.read import read_text
+from lakegate.readers.read import read_texts
 from lakegate.staging.checks.column import column_checks
+
+_SHARED_BYTES = 2 << 20  # Small files share a batch, since each batch costs a query for each type.
 
 
 @dataclass
@@ -37,43 +40,66 @@ class Surveyed:
     delimiter: str | None = None
 
     def numbers(self) -> set[str]:
-        return {name for name, choice in self.choices.items() if parse_type(choice.type).kind in NUMBERS}
+        return {name for name, choice in self.choices.items() if choice.is_number}
 
     def drafted(self, table_columns: Set[str | None]) -> list[str]:
         """Gives the drafted columns that these come from."""
         return [name for name, parts in self.parts.items() if not table_columns.isdisjoint(parts)]
 
 
-def survey(engine: DuckDB, path: Path, source: dict[str, Any], columns: Columns, progress: Progress) -> Surveyed:
+def survey(
+    engine: DuckDB,
+    paths: Sequence[Path],
+    source: dict[str, Any],
+    columns: Columns,
+    progress: Progress,
+    *,
+    either_mark: bool = False,
+) -> Surveyed:
+    """With `either_mark`, 1,234 is a number although its mark is not known. That finds the columns of numbers."""
     declared = {name: {"type": "string"} | options for name, options in columns.options.items()}
     if source.get("decimal") == "," and FORMATS[source.get("format", "csv")].stores_numbers:
         # A reader spells a real 1.125 with the declared comma only for a column of numbers.
-        for name in survey(engine, path, source | {"decimal": None}, columns, progress).numbers():
+        for name in survey(engine, paths, source | {"decimal": None}, columns, progress).numbers():
             declared[name]["type"] = DECIMAL.type
     contract = trial_contract(source, declared)
-    advance = progress(f"Reading {path.name}", path.stat().st_size)
+    what = paths[0].name if len(paths) == 1 else f"{len(paths):,} files"
+    advance = progress(f"Reading {what}", sum(path.stat().st_size for path in paths))
     # The columns of a pivot share one type.
     by_field = {options.get("from", name): name for name, options in columns.options.items()}
     parts = defaultdict(list)
     for name, column in contract.columns.items():
-        parts[by_field[column.header or name]].append(name)
+        parts[by_field[(column.headers or [name])[0]]].append(name)
 
     check = next(iter(column_checks(contract.reading).values()))
     found = Surveyed(parts, evidence={name: ColumnEvidence() for name in columns.options})
-    position = 0
-    with path.open("rb") as stream:
-        for batch in read_text(stream, path.name, contract.reading):
+    if either_mark:
+        check = replace(check, undecided=frozenset())
+
+    def tables() -> Iterator[pa.Table]:
+        for batch in _batches(paths, contract.reading, advance):
             found.rows += batch.rows
             found.delimiter = found.delimiter or batch.delimiter
             found.problems = merged([*found.problems, *batch.problems])
             if cells := _without_headers(batch, columns):
-                chunks = {name: [c for part in own for c in cells[part].chunks] for name, own in parts.items()}
-                gather(engine, check, {found.evidence[name]: pa.concat_arrays(own) for name, own in chunks.items()})
-            advance(stream.tell() - position)
-            position = stream.tell()
+                yield cells.select(list(contract.columns))
+
+    for cells in tables() if len(paths) == 1 else parquet.gather(tables(), _SHARED_BYTES, rows=16_000):
+        chunks = {name: [c for part in own for c in cells[part].chunks] for name, own in parts.items()}
+        gather(engine, check, {found.evidence[name]: pa.concat_arrays(own) for name, own in chunks.items()})
     for name in columns.options:
         found.choices[name] = choose(name, found.evidence[name], columns.stored_types.get(name))
     return found
+
+
+def _batches(paths: Sequence[Path], reading: Reading, advance: Callable[[int], None]) -> Iterator[TextBatch]:
+    for stream, batches in read_texts(((path.open("rb"), path.name) for path in paths), reading):
+        position = 0
+        with stream:
+            for batch in batches:
+                yield batch
+                advance(stream.tell() - position)
+                position = stream.tell()
 
 
 def _without_headers(batch: TextBatch, columns: Columns) -> pa.Table | None:

@@ -1,12 +1,12 @@
 """The values that an XML document has outside its records, such as a statement's account above its entries."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from lakegate.contract.record_paths import local_name
 from lakegate.contract.source import Source
-from lakegate.onboarding.sample.columns import Columns
+from lakegate.onboarding.sample.contents.columns import Columns
 from lakegate.readers.faults import over_limit
 from lakegate.readers.limits import MAX_COLUMNS
 from lakegate.readers.nested.tree import Node, is_data, local_attribute
@@ -15,12 +15,12 @@ from lakegate.readers.xml.parser import Outer, XmlParser, xml_text
 _FEED_BYTES = 1 << 14  # so few that no element gets more children than the parser allows before they are thinned
 
 
-def add_outer_columns(columns: Columns, stream: BinaryIO, source: Source, records: int) -> None:
+def add_outer_columns(columns: Columns, streams: Iterable[BinaryIO], source: Source, records: int) -> None:
     present: Counter[str] = Counter()  # by path from the record, the rows that have a value
     labels: dict[str, str] = {}  # the same paths, with their ancestor's name in front
     lists = set()  # elements that repeat, so that none of them belongs to a row
     holders = set()  # the names of the elements that have records in them
-    for ancestor, up, rows in _ancestors(stream, source):
+    for ancestor, up, rows in (found for stream in streams for found in _ancestors(stream, source)):
         holders.add(ancestor.name)
         for inner, repeats in _paths(ancestor, ""):
             leaf = "../" * up + inner

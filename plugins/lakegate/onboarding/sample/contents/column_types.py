@@ -5,8 +5,17 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from lakegate.contract.types import NUMBERS, parse_type
 from lakegate.findings import excerpt
-from lakegate.onboarding.sample.evidence import BOOLEAN, DECIMAL, DIGITS_TIME, DOUBLE, LONG, TIME, ColumnEvidence
+from lakegate.onboarding.sample.contents.evidence import (
+    BOOLEAN,
+    DECIMAL,
+    DIGITS_TIME,
+    DOUBLE,
+    LONG,
+    TIME,
+    ColumnEvidence,
+)
 
 _CODE = re.compile(
     r"(?:^|_)(?:zip|postal|tel|fax|cd|ean|jan|isbn|sku|account_?(?:no|number))(?:_|\d|$)|(?:code|コード)$"
@@ -29,8 +38,19 @@ class Choice(NamedTuple):
     format: str | None = None
 
     @property
+    def is_number(self) -> bool:
+        return parse_type(self.type).kind in NUMBERS
+
+    @property
     def options(self) -> dict[str, str]:
         return {"type": self.type, "format": self.format} if self.format else {"type": self.type}
+
+
+UNDECIDED = Choice(
+    "string",
+    "nothing settles whether its mark separates thousands or decimals: infer with --decimal, for source.decimal",
+)
+MIXED_MARKS = Choice("string", "has decimal commas, where the file also has decimal points")
 
 
 def _string(doubt: str = "") -> Choice:
@@ -56,6 +76,11 @@ def choose(name: str, evidence: ColumnEvidence, stored: pa.DataType | None) -> C
         value, fault = evidence.near_miss
         return _string(f"text because of '{excerpt(value)}' ({fault.replace('not a double', 'not a number')})")
     return _string()
+
+
+def names_a_row(name: str) -> bool:
+    """Whether a column of this name may be a key."""
+    return bool(_ID.search(name) or re.search(r"(?:^|_)(?:key|sku|ean|isbn|ref)$|(?:code|コード)$", name))
 
 
 def _time(name: str, evidence: ColumnEvidence, formats: list[str | None]) -> Choice:

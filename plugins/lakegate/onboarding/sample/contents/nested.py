@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO
 
 from lakegate.contract.record_paths import local_name, locate
 from lakegate.contract.source import Source
 from lakegate.onboarding.draft import column_name
-from lakegate.onboarding.sample.ancestors import add_outer_columns
-from lakegate.onboarding.sample.columns import Columns
+from lakegate.onboarding.sample.contents.ancestors import add_outer_columns
+from lakegate.onboarding.sample.contents.columns import Columns, opened
 from lakegate.problems import Code
 from lakegate.readers.decode import decode, whole_lines
 from lakegate.readers.faults import Unreadable, check_width
@@ -44,10 +45,22 @@ def likely_record(stream: BinaryIO, encoding: str) -> str:
     return max(several or repeats, key=lambda name: (repeats[name] * widths[name], widths[name]), default=root.name)
 
 
-def nested_columns(stream: BinaryIO, source: Source) -> Columns:
-    paths = _Paths()
+def leaves_in(stream: BinaryIO, source: Source) -> dict[str, bool]:
+    """The paths that a file's records have, each with whether all of them have it."""
+    present: Counter[str] = Counter()
+    records = 0
     for record in _records(stream, source):
-        paths.add(record)
+        records += 1
+        present.update(dict(_values(record)).keys())
+        check_width(len(present))
+    return {leaf: count == records for leaf, count in present.items()}
+
+
+def nested_columns(files: Sequence[Path], source: Source) -> Columns:
+    paths = _Paths()
+    for stream in opened(files):
+        for record in _records(stream, source):
+            paths.add(record)
 
     # An element that is empty in one record, and has children in another, is no leaf. Attributes are no children.
     xml = source.format == "xml"
@@ -69,8 +82,7 @@ def nested_columns(stream: BinaryIO, source: Source) -> Columns:
     if xml and (flags := [leaf for leaf in leaves if leaf not in paths.filled and paths.present[leaf] < paths.records]):
         columns.skipped.append(f"which records have {', '.join(flags)}: an empty element is null, as an absent one is")
     if xml and paths.records:
-        stream.seek(0)
-        add_outer_columns(columns, stream, source, paths.records)
+        add_outer_columns(columns, opened(files), source, paths.records)
     return columns
 
 

@@ -1,7 +1,7 @@
 """Tries each column of a sample against each type, with the checks that a load makes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -107,6 +107,23 @@ class ColumnEvidence:
             self.signs.add("beyond a double")
 
 
+def combined(parts: Sequence[ColumnEvidence]) -> ColumnEvidence:
+    """What a column has shown in several surveys."""
+    filled = [part for part in parts if part.examples]
+    whole = ColumnEvidence(sometimes_empty=any(part.sometimes_empty for part in parts))
+    if filled:
+        whole.candidates = [one for one in filled[0].candidates if all(one in part.candidates for part in filled)]
+    whole.examples = list(dict.fromkeys(text for part in filled for text in part.examples))[:_FIRST_LOOK]
+    for part in filled:
+        whole.signs |= part.signs
+        whole.conventions |= part.conventions
+        whole.words |= part.words
+        whole.widths |= part.widths
+        whole.places, whole.largest = max(whole.places, part.places), max(whole.largest, part.largest)
+        whole.near_miss = whole.near_miss or part.near_miss
+    return whole
+
+
 Cells = Mapping[ColumnEvidence, pa.Array]
 
 
@@ -125,7 +142,7 @@ def gather(engine: DuckDB, check: ColumnCheck, batch: Cells) -> None:
         if not column.examples:
             first[column] = filled[column][:_FIRST_LOOK]
             column.examples = first[column].to_pylist()
-            column.candidates = [LONG, DECIMAL, DOUBLE, BOOLEAN, TIME, DIGITS_TIME, *_orders(column.examples[0])]
+            column.candidates = [LONG, DECIMAL, DOUBLE, BOOLEAN, TIME, DIGITS_TIME, *orders(column.examples[0])]
     _try_candidates(engine, check, first)
     rest = {column: cells for column, cells in filled.items() if column not in first or len(cells) > _FIRST_LOOK}
     _try_candidates(engine, check, rest)
@@ -162,7 +179,7 @@ def _digits(numbers: pa.Array) -> pa.Array:
     return pc.utf8_trim(pc.replace_substring_regex(pc.utf8_normalize(numbers, "NFKC"), r"[eE].*|\D", ""), "0")
 
 
-def _orders(example: str) -> list[Candidate]:
+def orders(example: str) -> list[Candidate]:
     """Gives the day-first and month-first formats of a date that ends with its year."""
     found = _EITHER_ORDER.fullmatch(example)
     if not found:

@@ -1,19 +1,22 @@
 """Which columns a sample has, before anything is known of their types."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from lakegate.contract.source import Source
 from lakegate.onboarding.draft import column_name
-from lakegate.onboarding.sample.header import likely_header
+from lakegate.onboarding.sample.contents.header import likely_header
 from lakegate.problems import Code
 from lakegate.readers.csv.header import csv_rows
 from lakegate.readers.excel.reader import top_rows
 from lakegate.readers.excel.workbook import open_workbook
 from lakegate.readers.faults import Unreadable
 from lakegate.readers.parquet.reader import open_parquet
+from lakegate.readers.unpack import unpacked
 
 
 @dataclass
@@ -34,6 +37,13 @@ class Columns:
         return name
 
 
+def opened(paths: Iterable[Path]) -> Iterator[BinaryIO]:
+    """Each file's contents, which are closed when the next is asked for."""
+    for path in paths:
+        with path.open("rb") as file:
+            yield unpacked(file, path.name)
+
+
 def flat_columns(stream: BinaryIO, source: Source) -> Columns:
     columns = Columns()
     types: dict[str, pa.DataType] = {}
@@ -49,13 +59,16 @@ def flat_columns(stream: BinaryIO, source: Source) -> Columns:
             columns.skipped.append("the lines above the header, which are taken for titles")
         columns.top = top
 
-    seen = set()
+    seen: dict[str, str] = {}
     for position, header in enumerate(map(str.strip, names), 1):
         kind = types.get(header)
         if kind and (not header or pa.types.is_nested(kind) or pa.types.is_duration(kind)):
             columns.unfit.append(f"{header}, which is a {kind}" if header else f"field {position}, which has no name")
-        elif header and header.casefold() not in seen:  # the reader reports a repeated name
-            seen.add(header.casefold())
+        elif twin := seen.get(header.casefold()):
+            if twin.lower() != header.lower():  # Straße and STRASSE. The reader reports any other repeat.
+                columns.unfit.append(f"{header}, which a contract cannot tell from {twin}")
+        elif header:
+            seen[header.casefold()] = header
             name = columns.add(header, header)
             columns.header[name] = header
             if kind:
