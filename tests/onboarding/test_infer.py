@@ -177,6 +177,7 @@ def test_a_header_of_numbers_can_be_declared(lake):
     [
         ("a.csv", ",a,b\np,x,u\nq,y,v\nr,z,w\n", "no name", "a string, b string"),
         ("a.csv", ",a,b\n7,x,u\n8,y,v\n9,z,w\n", "no name", "a string, b string"),
+        ("a.csv", "Straße,STRASSE\nx,y\n", "STRASSE, which", "straße string"),
         ("a.csv", "a,,b\n1,2,3\n4,5,6\n7,8,9\n", "no name", "a long, b long"),
         ("a.jsonl", '{"id": 1, "tags": ["a"]}\n', "tags, which", "id long"),
         ("a.jsonl", '{"id": 1, "x[0]": 2}\n', "x[0], which", "id long"),

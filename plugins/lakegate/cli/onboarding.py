@@ -109,7 +109,7 @@ def infer(
         from lakegate.onboarding.sample.infer import infer as infer_contract
         from lakegate.project import Project
     with progress_bar() as progress:
-        inferred = infer_contract(files, given, Project.find().environment.settings.memory_mb, progress)
+        inferred = infer_contract(files, given, Project.find().environment, progress)
     text = inferred.draft.text() if inferred.draft else None
     if as_json:
         problems = [p.model_dump() | {"file": str(file)} for file, found in inferred.problems.items() for p in found]

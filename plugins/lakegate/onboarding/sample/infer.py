@@ -12,15 +12,17 @@ from lakegate.onboarding.sample.paths.listing import list_samples
 from lakegate.onboarding.sample.several.drafting import infer_from_several
 from lakegate.onboarding.sample.several.encodings import Encodings
 from lakegate.pipeline.feed import Progress
+from lakegate.services.environment import Environment
 
 
-def infer(paths: Sequence[Path], declared: dict[str, Any], memory_mb: int, progress: Progress) -> Inferred:
+def infer(paths: Sequence[Path], declared: dict[str, Any], environment: Environment, progress: Progress) -> Inferred:
     """`declared` has the settings of `source` that the user gave. Its `encoding` is a list."""
     encodings = Encodings.parse(declared.get("encoding", ()))
-    with DuckDB(memory_mb) as engine:
+    with DuckDB(environment.settings.memory_mb) as engine:
         if len(paths) > 1 or not paths[0].is_file():
             others = {name: value for name, value in declared.items() if name != "encoding"}
-            return infer_from_several(engine, list_samples(paths), others, encodings, progress)
+            landing = Path(environment.settings.landing or environment.home / "landing")  # On S3 it has no samples.
+            return infer_from_several(engine, list_samples(paths, landing), others, encodings, progress)
         if encodings.by_sender:
             raise UsageError("--encoding SENDER=NAME is for several files. For one, give only the encoding's name")
         given = declared | {"encoding": encodings.usual} if encodings.usual else declared

@@ -47,9 +47,10 @@ def new_draft(
     return Draft(heading=heading, settings=settings | {"source": source, "columns": columns}, comments=comments)
 
 
-def remarks(shapes: Sequence[Shape], subject: str) -> list[str]:
+def remarks(shapes: Sequence[Shape], headless: str) -> list[str]:
+    """`headless` says which files have no header, if any."""
     guesses = {shape.comments.get("source.header") for shape in shapes} - {None}
-    return [*_not_read(shapes), *(f"{subject} has no header, it seems: {guess}." for guess in guesses)]
+    return [*_not_read(shapes), *(f"{headless}, it seems: {guess}." for guess in guesses)]
 
 
 def _not_read(shapes: Sequence[Shape]) -> list[str]:

@@ -43,7 +43,7 @@ def infer_from_one(engine: DuckDB, path: Path, declared: dict[str, Any], progres
         with path.open("rb") as stream:
             batches = read_text(stream, path.name, validated(Contract, draft.settings).reading)
             problems = merged(problem for batch in batches for problem in batch.problems)
-    return Inferred(draft, {path: problems} if problems else {}, remarks([shape], "The file"))
+    return Inferred(draft, {path: problems} if problems else {}, remarks([shape], "The file has no header"))
 
 
 def _decide_decimal_mark(shape: Shape) -> None:

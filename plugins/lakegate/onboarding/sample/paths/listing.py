@@ -27,6 +27,7 @@ _MARKS = "markers"
 @dataclass
 class Listing:
     root: Path  # the folder that stands for the feed's own
+    landed_in: str | None = None  # its path in the landing area, if it lies there
     files: list[Path] = field(default_factory=list)
     others: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))  # by what they are
 
@@ -48,7 +49,7 @@ class Listing:
         return names.pop() if len(names) == 1 and None not in days else None
 
 
-def list_samples(named: Sequence[Path]) -> Listing:
+def list_samples(named: Sequence[Path], landing: Path | None) -> Listing:
     for path in named:
         if not (path.is_file() or path.is_dir()):
             raise UsageError(f"{path} is not a file or a folder")
@@ -58,7 +59,9 @@ def list_samples(named: Sequence[Path]) -> Listing:
     while re.fullmatch(r"\w+=.+", root.name) or is_date(root.name):
         root = root.parent
     listing = Listing(root)
-    for path in sorted({found for path in paths for found in (_walk(path) if path.is_dir() else [path])}):
+    if landing and root.is_relative_to(landing.resolve()):
+        listing.landed_in = "".join(f"{part}/" for part in root.relative_to(landing.resolve()).parts)
+    for path in sorted({found for own in paths for found in (_walk(own) if own.is_dir() else [own])}):
         what = _what_else(path)
         (listing.others[what] if what else listing.files).append(path)
     return listing

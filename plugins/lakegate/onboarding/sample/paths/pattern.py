@@ -51,7 +51,7 @@ class DraftedPath:
 
 
 def draft_path(paths: Sequence[str]) -> DraftedPath:
-    """`paths` are relative, with slashes. The pattern reads each in exactly one way, or gives up fields until it does."""
+    """`paths` are relative, with slashes. Fields are given up until the pattern reads each in one way."""
     depth = min(path.count("/") for path in paths)
     for levels in range(depth + 1, -1, -1):
         drafted = _drafted(paths, levels)

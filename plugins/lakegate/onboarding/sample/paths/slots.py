@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from lakegate.onboarding.sample.paths.words import is_date, is_number, is_passing, is_word, split_ending, tokens
 
@@ -88,7 +87,7 @@ def _stretch(names: Tokens) -> list[Slot]:
         return [*_stretch([name[:-1] for name in names]), Slot(last)]
     ends = list(map(_end_of_stem, names))
     tails = ["".join(name[end:]) for name, end in zip(names, ends, strict=True)]
-    if (mark := commonprefix(tails)[:1]) and not is_word(mark):
+    if (mark := tails[0][:1]) and not is_word(mark) and all(tail.startswith(mark) for tail in tails):
         stems = _stretch([name[:end] for name, end in zip(names, ends, strict=True)])
         return [*stems, Slot([mark] * len(names)), Slot([tail[1:] for tail in tails], pattern="*")]
     if all(map(_is_no_name, first)) and all(len(name) > 1 for name in names):

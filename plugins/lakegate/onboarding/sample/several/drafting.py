@@ -82,7 +82,8 @@ def infer_from_several(
         draft.comments["key"] = "no two rows of these files share it"
     # What kept a file from being read says more than what the draft then makes of it.
     problems = {f.path: problems.get(f.path, found.problems) for f, found in trial.findings.items() if found.problems}
-    notes += [*feed.notes(), *remarks([group.shape for group in family.groups], "Some file")]
+    headless = some_files(file for group in groups if "source.header" in group.shape.comments for file in group.files)
+    notes += [*feed.notes(), *remarks([group.shape for group in groups], f"There is no header in {headless}")]
     return Inferred(draft, problems, notes)
 
 
@@ -115,7 +116,7 @@ class _Feed:
             for format_ in {file.format for file in self._files}
         }
         self.name = column_name(path.subject or listing.root.name, ())
-        self.folder = f"raw/{self.name}/"
+        self.folder = f"raw/{self.name}/" if listing.landed_in is None else listing.landed_in
         self._holders: dict[str, str] = {}  # the column that has each field of the path, and its date
         self._path_columns: dict[str, Settings] = {}
         for field in [*path.values, *(["date"] if path.places[0].business_date else [])]:

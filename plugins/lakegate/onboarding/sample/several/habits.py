@@ -3,7 +3,6 @@
 import re
 from collections.abc import Set
 from datetime import date
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,7 +34,7 @@ def note_habits(group: Group, numbers: Set[str]) -> None:
     reading = trial_contract(shape.source, columns).reading
     names = {part: group.names[own] for own, parts in shape.found.parts.items() for part in parts}
     checks = {part: check for part, check in first_checks(reading).items() if names[part] in numbers}
-    inputs = {i: Input("", file.name, partial(file.path.open, "rb"), reading) for i, file in enumerate(files)}
+    inputs = {i: Input("", file.name, file.open, reading) for i, file in enumerate(files)}
     advance = shape.progress("Comparing files", sum(file.path.stat().st_size for file in files))
     tallies, started = Tallies(), set[int]()
     for batch in read_inputs(inputs, tallies, shape.engine.memory_mb, advance):
@@ -46,6 +45,8 @@ def note_habits(group: Group, numbers: Set[str]) -> None:
                 files[number].conventions.setdefault(names[part], set()).update(conventions)
         for part, name in names.items():
             column = pa.table({FILE: cells[FILE], "cell": cells[part]})
+            for number in _files_in(column.drop_null()):
+                files[number].filled.add(name)
             if name not in numbers:
                 _note_dates(files, name, _matching(column, _YEAR_LAST))
             for sign in PADDING if name in numbers else ():
@@ -77,7 +78,8 @@ def _note_dates(files: list[SampleFile], name: str, dates: pa.Table) -> None:
 
 
 def _note_only_values(files: list[SampleFile], name: str, column: pa.Table, started: Set[int]) -> None:
-    bounds = column.group_by(FILE, use_threads=False).aggregate([("cell", "min_max", pc.ScalarAggregateOptions(False))])
+    with_nulls = pc.ScalarAggregateOptions(skip_nulls=False)
+    bounds = column.group_by(FILE, use_threads=False).aggregate([("cell", "min_max", with_nulls)])
     for number, found in zip(bounds[FILE].to_pylist(), bounds["cell_min_max"].to_pylist(), strict=True):
         file, value = files[number], found["min"] if found and found["min"] == found["max"] else None
         if number in started:

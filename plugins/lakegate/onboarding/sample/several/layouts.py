@@ -74,7 +74,7 @@ def _comment(files: Sequence[SampleFile], after: date, until: date | None) -> st
     own = [file for file in files if not file.day or after < file.day <= (until or date.max)]
     later = min((file.day for file in files if until and file.day and file.day > until), default=None)
     gap = f"the next sample is of {later}: check the day" if until and later and (later - until).days > 1 else ""
-    return "; ".join(filter(None, [own and f"as in {some_files(own)}", gap]))  # type: ignore[list-item]
+    return "; ".join(filter(None, [f"as in {some_files(own)}" if own else "", gap]))
 
 
 def _conditions(own: list[SampleFile], files: Sequence[SampleFile]) -> list[tuple[Settings, list[SampleFile]]]:

@@ -35,7 +35,8 @@ class SharedColumn:
         names = list(headers.values())
         if len(names) > 1:
             return {"from": names} | options
-        return ({} if names in ([], [self.name]) else {"from": names[0]}) | options
+        is_own_name = not names or self.name == (names[0] if format_ in NESTED else names[0].lower())
+        return ({} if is_own_name else {"from": names[0]}) | options
 
 
 @dataclass
@@ -71,7 +72,8 @@ def _has_names(group: Group) -> bool:
 
 
 def _header(group: Group, own: str) -> str:
-    return str(group.shape.columns.options[own].get("from", own))
+    columns = group.shape.columns
+    return columns.header.get(own) or str(columns.options[own].get("from", own))
 
 
 def _keys(group: Group, *, exact: bool = False) -> dict[str, str]:

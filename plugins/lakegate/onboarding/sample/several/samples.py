@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import BinaryIO
 
 from lakegate.contract.place import Sender, sender_key, sender_name
 
@@ -24,7 +25,11 @@ class SampleFile:
     date_styles: dict[str, tuple[object, ...]] = field(default_factory=dict)  # equal in files that write dates alike
     signs: set[tuple[str, str]] = field(default_factory=set)  # see contents/evidence.py
     only_values: dict[str, str] = field(default_factory=dict)  # a value of its path that every row has
+    filled: set[str] = field(default_factory=set)
     rows: int = 0
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb")
 
     @property
     def who(self) -> str:

@@ -159,7 +159,8 @@ def _choose(
             return Choice("string", f"text because of {some_files(odd)}")
         return choice
 
-    needs = [_format_needed(file, name, own) for (files, _), own in zip(parts, formats, strict=True) for file in files]
+    sorts = zip((files for files, _ in parts), formats, strict=True)
+    needs = [_format_needed(file, name, own) for files, own in sorts for file in files if name in file.filled]
     if all(len(need.values) > 1 for need in needs) and evidence.candidates:
         return choose(name, evidence, _stored_type(column))
     settled = settle(needs)

@@ -19,6 +19,7 @@ from lakegate.onboarding.sample.several.encodings import UTF_8, Encodings
 from lakegate.onboarding.sample.several.samples import SampleFile
 from lakegate.pipeline.feed import Progress
 from lakegate.readers.faults import Unreadable
+from lakegate.readers.tabular.row_filter import NUMBER_OR_TIME
 
 Settings = dict[str, Any]
 
@@ -69,7 +70,7 @@ class Sorter:
         try:
             yield
         except Unreadable as error:
-            self.unreadable |= dict.fromkeys(files, list(error.batch().problems))
+            self.unreadable |= {file: list(error.batch().problems) for file in files}
 
     def _explored(self, files: Sequence[SampleFile], source: Settings) -> Shape:
         shape = Shape(self._engine, [file.path for file in files], source, self._progress, either_mark=True)
@@ -83,14 +84,14 @@ class Sorter:
             yield Group(files, shape)
 
     def _by_header(self, files: list[SampleFile], source: Settings) -> Iterator[Group]:
-        """Files without a header all start differently, but with digits in the same fields."""
+        """Files without a header all start differently, but with numbers and codes in the same fields."""
         settings = validated(Source, source)
         similar: dict[Hashable, dict[Hashable, list[SampleFile]]] = defaultdict(lambda: defaultdict(list))
         for file in files:
             with self._reading([file]):
                 (columns,) = (flat_columns(stream, settings) for stream in opened([file.path]))
                 header = tuple(likely_header(columns.top) if columns.top and settings.header else columns.header)
-                digits = tuple(any(map(str.isdigit, cell)) for cell in header)
+                digits = tuple(any(map(str.isdigit, cell)) + bool(NUMBER_OR_TIME.fullmatch(cell)) for cell in header)
                 exact = (header, *map(str, columns.stored_types.values()), *columns.unfit, *columns.skipped)
                 similar[digits if columns.top and any(digits) else exact][exact].append(file)
         for by_header in similar.values():

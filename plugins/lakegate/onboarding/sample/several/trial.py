@@ -41,12 +41,14 @@ def try_draft(
     for number, file in enumerate(files):
         place = contract.source.place(path := folder + file.name)
         reading = contract.reading_of(place.sender, place.business_date or now.date())
-        inputs.append(Input(str(number), path, partial(file.path.open, "rb"), reading, place))
+        inputs.append(Input(str(number), path, file.open, reading, place))
     schema = pa.schema((column.name, arrow_type(column.type)) for column in contract.definition.columns_with_lineage)
     advance = progress("Checking the draft", sum(file.path.stat().st_size for file in files))
     with tempfile.TemporaryDirectory(prefix="lakegate-") as scratch:
         work = Folder(Path(scratch))
         written, findings = stage_files(engine, inputs, WriteSpec(schema), work, now, advance)
-        rows = engine.add_files("samples", [RowFile(work, file.key) for file in written], schema)
+        rows = engine.add_files(
+            "samples", [RowFile(str(work.root / file.key), partial(work.open, file.key)) for file in written], schema
+        )
         key = next((key for key in keys if not engine.has_repeats(rows, key)), None)
     return Trial({file: findings[str(number)] for number, file in enumerate(files)}, key)
