@@ -1,4 +1,4 @@
-"""Runs the examples of docs/how-to/add-a-feed.md, and the mapping file of docs/reference/drafting.md."""
+"""Runs the examples of docs/how-to/add-a-feed.md, and of docs/reference/drafting.md."""
 
 import re
 import shlex
@@ -35,3 +35,11 @@ def test_the_mapping_file(lake):
     lake.write("include/import.yaml", re.search(r"(# include/import.yaml.*?)```", page, re.DOTALL)[1])
     imported(lake, "Feldname|Datentyp|Pflicht\na|Betrag|ja\nb|NUMBER")
     assert columns() == "a decimal(12,2)!, b long"
+
+
+def test_the_draft_of_several_files(lake):
+    page = (ROOT / "docs/reference/drafting.md").read_text(encoding="utf-8")
+    for name, header, row in re.findall(r"^(store_\S+)  +(.+?)  +(.+)$", page, re.MULTILINE):
+        lake.write(f"sales/{name}", f"{header}\n{row}\n")
+    result = lake.run("infer", lake.root / "sales")
+    assert result.status == 0 and f"```yaml\n{result.out}```" in page

@@ -143,6 +143,7 @@ def test_what_has_two_readings_stays_text_and_the_comment_says_why(lake):
         ("Prices; June\n\na,b\nx,1\n", "a string, b long"),
         ("a,2023,2024\nx,1,2\ny,3,4\n", "a string, 2023 long, 2024 long"),
         ("a,2000,2005,2010\nx,1,2,3\n", "a string, 2000 long, 2005 long, 2010 long"),
+        ("{store},{Date}\nx,y\n", "store string, date string"),
         ("col1,col2\nval1,val2\n", "col1 string, col2 string"),
     ],
 )

@@ -1,5 +1,6 @@
 """Which columns a sample has, before anything is known of their types."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,11 +31,16 @@ class Columns:
 
     def add(self, label: str, source: str, *, exact: bool = False, absent: bool = False, **options: Any) -> str:
         """With `exact`, letter case counts, since paths that share an element must spell it the same way."""
-        name = column_name(label, self.options)
+        name, source = column_name(label, self.options), as_from(source)
         self.options[name] = ({} if name == (source if exact else source.lower()) else {"from": source}) | options
         if absent:
             self.options[name]["may_be_absent"] = True
         return name
+
+
+def as_from(header: str) -> str:
+    """In `from`, {store} would be a field of the path. Readers find that header without its braces too."""
+    return header[1:-1] if re.fullmatch(r"\{\w+\}", header) else header
 
 
 def opened(paths: Iterable[Path]) -> Iterator[BinaryIO]:

@@ -15,7 +15,6 @@ from lakegate.contract.formats import FORMATS
 from lakegate.contract.model import Contract
 from lakegate.contract.reading import Reading
 from lakegate.contract.yaml_file import Model
-from lakegate.engines import parquet
 from lakegate.engines.duckdb import DuckDB
 from lakegate.errors import UsageError
 from lakegate.findings import Problem, merged
@@ -23,11 +22,11 @@ from lakegate.onboarding.sample.contents.column_types import Choice, choose
 from lakegate.onboarding.sample.contents.columns import Columns
 from lakegate.onboarding.sample.contents.evidence import DECIMAL, ColumnEvidence, gather
 from lakegate.pipeline.feed import Progress
-from lakegate.readers.batch import TextBatch
+from lakegate.readers.batch import TextBatch, in_groups
 from lakegate.readers.read import read_texts
 from lakegate.staging.checks.column import column_checks
 
-_SHARED_BYTES = 2 << 20  # Small files share a batch, since each batch costs a query for each type.
+_SHARED_BYTES, _SHARED_ROWS = 4 << 20, 60_000
 
 
 @dataclass
@@ -55,12 +54,16 @@ def survey(
     progress: Progress,
     *,
     either_mark: bool = False,
+    only: Set[str] | None = None,
 ) -> Surveyed:
-    """With `either_mark`, 1,234 is a number although its mark is not known. That finds the columns of numbers."""
+    """With `either_mark`, 1,234 is a number although its mark is not known. That finds the columns of numbers.
+
+    With `only`, no other columns get evidence.
+    """
     declared = {name: {"type": "string"} | options for name, options in columns.options.items()}
     if source.get("decimal") == "," and FORMATS[source.get("format", "csv")].stores_numbers:
         # A reader spells a real 1.125 with the declared comma only for a column of numbers.
-        for name in survey(engine, paths, source | {"decimal": None}, columns, progress).numbers():
+        for name in survey(engine, paths, source | {"decimal": None}, columns, progress, only=only).numbers():
             declared[name]["type"] = DECIMAL.type
     contract = trial_contract(source, declared)
     what = paths[0].name if len(paths) == 1 else f"{len(paths):,} files"
@@ -76,6 +79,8 @@ def survey(
     if either_mark:
         check = replace(check, undecided=frozenset())
 
+    wanted = {name: own for name, own in parts.items() if only is None or name in only}
+
     def tables() -> Iterator[pa.Table]:
         for batch in _batches(paths, contract.reading, advance):
             found.rows += batch.rows
@@ -84,8 +89,8 @@ def survey(
             if cells := _without_headers(batch, columns):
                 yield cells.select(list(contract.columns))
 
-    for cells in tables() if len(paths) == 1 else parquet.gather(tables(), _SHARED_BYTES, rows=16_000):
-        chunks = {name: [c for part in own for c in cells[part].chunks] for name, own in parts.items()}
+    for cells in tables() if len(paths) == 1 else _joined(tables()):
+        chunks = {name: [c for part in own for c in cells[part].chunks] for name, own in wanted.items()}
         gather(engine, check, {found.evidence[name]: pa.concat_arrays(own) for name, own in chunks.items()})
     for name in columns.options:
         found.choices[name] = choose(name, found.evidence[name], columns.stored_types.get(name))
@@ -100,6 +105,12 @@ def _batches(paths: Sequence[Path], reading: Reading, advance: Callable[[int], N
                 yield batch
                 advance(stream.tell() - position)
                 position = stream.tell()
+
+
+def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Small files share a batch, since each batch costs a query for each type."""
+    groups = in_groups(tables, lambda table: (table.nbytes, len(table)), _SHARED_BYTES, _SHARED_ROWS)
+    return map(pa.concat_tables, groups)
 
 
 def _without_headers(batch: TextBatch, columns: Columns) -> pa.Table | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from lakegate.contract.formats import NESTED
 from lakegate.onboarding.draft import column_name
+from lakegate.onboarding.sample.contents.columns import as_from
 from lakegate.onboarding.sample.contents.evidence import BOOLEAN, DECIMAL, DOUBLE, LONG, ColumnEvidence, orders
 from lakegate.onboarding.sample.several.samples import some, some_files
 from lakegate.onboarding.sample.several.sorting import Group
@@ -73,7 +74,7 @@ def _has_names(group: Group) -> bool:
 
 def _header(group: Group, own: str) -> str:
     columns = group.shape.columns
-    return columns.header.get(own) or str(columns.options[own].get("from", own))
+    return as_from(columns.header.get(own) or columns.options[own].get("from", own))
 
 
 def _keys(group: Group, *, exact: bool = False) -> dict[str, str]:

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from lakegate.contract.formats import TABLES
 from lakegate.onboarding.sample.contents.column_types import MIXED_MARKS, UNDECIDED, Choice, choose
 from lakegate.onboarding.sample.contents.evidence import LONG, Candidate, ColumnEvidence, combined
-from lakegate.onboarding.sample.contents.survey import Surveyed, survey
+from lakegate.onboarding.sample.contents.survey import survey
 from lakegate.onboarding.sample.several.habits import PADDING, note_habits, orders_giving
 from lakegate.onboarding.sample.several.matching import Family, SharedColumn
 from lakegate.onboarding.sample.several.samples import SampleFile, some_files
@@ -31,12 +30,7 @@ class Types:
     notes: list[str] = field(default_factory=list)
 
 
-class _Sort(NamedTuple):
-    """Files of one shape that write their numbers and dates alike."""
-
-    group: Group
-    files: list[SampleFile]
-    found: Surveyed
+Parts = list[tuple[list[SampleFile], ColumnEvidence]]  # of a column, in each sort of files that write it alike
 
 
 def choose_types(family: Family, declared_mark: str | None) -> Types:
@@ -51,10 +45,10 @@ def choose_types(family: Family, declared_mark: str | None) -> Types:
     types = Types()
     whole = {name for name in numbers if LONG in first_look[name].candidates}
     marks = {} if declared_mark else _decide_marks(files, numbers, whole, types)
-    sorts = [sort for group in family.groups for sort in _sorts(group, marks)]
+    sorts = {group: _survey_sorts(group, marks, numbers) for group in family.groups}
     for column in family.columns:
         name = column.name
-        parts = [(s.files, s.found.evidence[own]) for s in sorts if (own := column.own_names.get(s.group))]
+        parts = [part for group, own in column.own_names.items() for part in sorts[group][own]]
         evidence = combined([part for _, part in parts])
         if not _pads_unevenly(files, name):
             evidence.signs.difference_update(PADDING)
@@ -132,24 +126,29 @@ def _presumed(what: str, settled: Settled) -> str:
     return f"{what} of {some_files(settled.presumed)} is taken from other senders' files, since these do not show it."
 
 
-def _sorts(group: Group, marks: dict[SampleFile, str]) -> list[_Sort]:
+def _survey_sorts(group: Group, marks: dict[SampleFile, str], numbers: set[str]) -> dict[str, Parts]:
+    """Reads those columns again that the files write in several ways, or with a decimal comma."""
     shape = group.shape
     alike: dict[tuple[str | None, Hashable], list[SampleFile]] = defaultdict(list)
     usual = next((marks[file] for file in group.files if file in marks), shape.source.get("decimal"))
     for file in group.files:
         alike[marks.get(file, usual), frozenset(file.date_styles.items())].append(file)
-    if len(alike) == 1 and usual in (".", shape.source.get("decimal")):  # as the first survey read them
-        return [_Sort(group, group.files, shape.found)]
-    sorts = []
-    for (mark, _), files in alike.items():
+    has_commas = any(marks.get(file) == "," for file in group.files)
+    again = {
+        own
+        for own, name in group.names.items()
+        if (has_commas and name in numbers) or len({file.date_styles.get(name) for file in group.files}) > 1
+    }
+    parts = {own: [] if own in again else [(group.files, shape.found.evidence[own])] for own in group.names}
+    for (mark, _), files in alike.items() if again else ():
         paths, source = [file.path for file in files], shape.source | {"decimal": mark}
-        sorts.append(_Sort(group, files, survey(shape.engine, paths, source, shape.columns, shape.progress)))
-    return sorts
+        found = survey(shape.engine, paths, source, shape.columns, shape.progress, only=again)
+        for own in again:
+            parts[own].append((files, found.evidence[own]))
+    return parts
 
 
-def _choose(
-    column: SharedColumn, evidence: ColumnEvidence, parts: list[tuple[list[SampleFile], ColumnEvidence]], types: Types
-) -> Choice:
+def _choose(column: SharedColumn, evidence: ColumnEvidence, parts: Parts, types: Types) -> Choice:
     name = column.name
     formats = [tuple(one.format for one in part.candidates if one.type == "timestamp") for _, part in parts]
     if not all(formats) or not any(name in file.date_styles for files, _ in parts for file in files):

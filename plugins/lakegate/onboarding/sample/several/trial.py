@@ -50,5 +50,6 @@ def try_draft(
         rows = engine.add_files(
             "samples", [RowFile(str(work.root / file.key), partial(work.open, file.key)) for file in written], schema
         )
-        key = next((key for key in keys if not engine.has_repeats(rows, key)), None)
+        passed = not any(found.problems for found in findings.values())
+        key = next((key for key in keys if passed and not engine.has_repeats(rows, key)), None)
     return Trial({file: findings[str(number)] for number, file in enumerate(files)}, key)
