@@ -39,7 +39,11 @@ NAMES = [
     ("20250301/1/part-1.csv 20250301/2/part-1.csv", f"{YMD}/{{sender}}/part-*.csv", "2 2025-03-01"),
     ("S01/a_20250301.csv S02/late/a_20250301.csv", f"{{sender}}/**/a_{YMD}.csv", "S02 2025-03-01"),
     ("S01_001.csv S01_002.csv S02_001.csv", "{sender}_*.csv", "S02"),
+    ("store_2001_sales.csv store_2002_sales.csv", "store_{store}_sales.csv", "2002"),
+    ("s_01_20250301.csv s_02_20250302.csv s_01_20250303.csv", f"s_{{sender}}_{YMD}.csv", "01 2025-03-03"),
     # Folders
+    ("store=110125/a.csv store=120125/a.csv", "store={store}/a.csv", "120125"),
+    ("north/20250301/prices.csv south/20250301/list.csv", f"{{sender}}/{YMD}/*.csv", "south 2025-03-01"),
     (
         f"store=S01/dt=2025-03-01/part-00000-{UUID}.snappy.parquet store=S01/dt=2025-03-02/part-00000-{OTHER_UUID}.snappy.parquet",  # noqa: E501
         "store={store}/dt={date:%Y-%m-%d}/part-*.snappy.parquet",

@@ -4,8 +4,17 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from lakegate.onboarding.sample.paths.slots import Slot
-from lakegate.onboarding.sample.paths.words import as_date, date_formats, is_date, is_number, is_word, is_year, tokens
+from lakegate.onboarding.sample.paths.slots import Slot, label_of
+from lakegate.onboarding.sample.paths.words import (
+    as_date,
+    date_formats,
+    is_date,
+    is_number,
+    is_word,
+    is_year,
+    sender_word,
+    tokens,
+)
 
 
 def mark_dates(slots: list[Slot], notes: list[str]) -> list[date] | None:
@@ -64,7 +73,12 @@ def _runs(slots: list[Slot]) -> list[list[Slot]]:
                 if not all(is_number(text) and len(text) <= 2 and 0 < int(text) <= most for text in part.texts):
                     break
                 runs[-1].append(part)
-    return runs
+    return [run for run in runs if len(run) > 1 or not _is_sender(run[0], slots)]
+
+
+def _is_sender(year: Slot, slots: list[Slot]) -> bool:
+    """As in store_2001 and store_2002."""
+    return bool(sender_word(year.key if year.is_constant else label_of(year, slots)))
 
 
 def _any_date(slots: list[Slot]) -> bool:
@@ -79,7 +93,7 @@ def _is_dated_so(year: Slot, slots: list[Slot]) -> bool:
 
 def _why_undated(slots: list[Slot]) -> list[str]:
     for slot in slots:
-        formats = date_formats(slot.texts) if slot.pattern in (None, "*") else []
+        formats = date_formats(slot.texts) if slot.pattern in (None, "*") and not sender_word(slot.key) else []
         if formats and not (is_number(slot.texts[0]) and slot.texts[0].startswith("00")):
             slot.pattern = "*"
             either = " or ".join(f"{{date:{format_}}}" for format_ in formats)

@@ -34,7 +34,8 @@ class DraftedPath:
         """The words with which every file's name starts, such as `sales`."""
         stem, _ = split_ending(self.pattern.rpartition("/")[2])
         words = list(takewhile(lambda word: not counts(word), filter(is_word, tokens(re.split("[*{]", stem)[0]))))
-        return "_".join(words[:-1] if words and f"{{{sender_word(words[-1])}}}" in stem else words)
+        subject = "_".join(words[:-1] if words and f"{{{sender_word(words[-1])}}}" in stem else words)
+        return subject if len(subject) > 1 or not subject.isascii() else ""
 
     def matches(self, path: str) -> bool:
         return PathPattern(self.pattern).matches(path)

@@ -4,13 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
+from typing import NamedTuple
 
 from lakegate.onboarding.draft import ascii_name
-from lakegate.onboarding.sample.paths.slots import Slot, stem
+from lakegate.onboarding.sample.paths.slots import Slot, label_of, stem
 from lakegate.onboarding.sample.paths.words import counts, is_number, is_passing, is_word, sender_word, tokens
 
 _UNNAMED = "sender"
 Fields = dict[str, list[str]]  # the value in each path
+
+
+class _Spot(NamedTuple):
+    in_name: bool  # the file's, and not a folder's
+    by_date: bool  # The same name has the date.
+    after_date: bool
 
 
 def mark_senders(slots: list[Slot], days: Sequence[date] | None, levels: int, notes: list[str]) -> Fields:
@@ -19,16 +26,20 @@ def mark_senders(slots: list[Slot], days: Sequence[date] | None, levels: int, no
     for i, slot in enumerate(slots):
         if slot.pattern is not None:
             continue
-        label = _label(slots[:i], slot)
-        after_date = any(other.level == slot.level and "{date" in (other.pattern or "") for other in slots[:i])
+        label = label_of(slot, slots)
+        dates = [j for j, other in enumerate(slots) if other.level == slot.level and "{date" in (other.pattern or "")]
+        spot = _Spot(
+            in_name=slot.level == slots[-1].level, by_date=bool(dates), after_date=bool(dates) and dates[0] < i
+        )
         if slot.is_constant and not slot.key:
             text = slot.texts[0]
-            is_counter = is_number(text) and (after_date or counts(label) or (text[0] == "0" and slot is slots[-2]))
+            is_counter = is_number(text) and (
+                spot.after_date or counts(label) or (text[0] == "0" and slot is slots[-2])
+            )
             slot.pattern = "*" if is_counter or (is_passing(text) and not text.isalpha()) or text in "*{}" else text
             continue
         name, prefix = _name(slot, label)
-        in_name = slot.level == slots[-1].level
-        if slot.level >= levels or not _is_sender(slot, label, name, days, after_date, in_name, fields):
+        if slot.level >= levels or not _is_sender(slot, label, name, days, spot, fields):
             slot.pattern = "*"
         elif revised := _revised(slot.texts):
             slot.pattern = "*"
@@ -39,12 +50,6 @@ def mark_senders(slots: list[Slot], days: Sequence[date] | None, levels: int, no
         else:
             slot.pattern = prefix + _add_field(fields, name, slots, i, len(prefix))
     return fields
-
-
-def _label(before: list[Slot], slot: Slot) -> str:
-    """The fixed word in front of a slot, such as `store` in store_S01 or stores/S01."""
-    words = [other for other in before if is_word(other.texts[0])]
-    return slot.key or (words[-1].texts[0] if words and words[-1].is_constant else "")
 
 
 def _name(slot: Slot, label: str) -> tuple[str | None, str]:
@@ -58,13 +63,7 @@ def _name(slot: Slot, label: str) -> tuple[str | None, str]:
 
 
 def _is_sender(
-    slot: Slot,
-    label: str,
-    name: str | None,
-    days: Sequence[date] | None,
-    after_date: bool,
-    in_name: bool,
-    fields: Fields,
+    slot: Slot, label: str, name: str | None, days: Sequence[date] | None, spot: _Spot, fields: Fields
 ) -> bool:
     texts = [text.lower() for text in slot.texts]
     numbers = all(is_number(token) for text in texts for token in tokens(text) if is_word(token))
@@ -77,7 +76,7 @@ def _is_sender(
     if all(is_passing(text) or is_passing(stem(text)) or (is_number(text) and not numbers) for text in texts):
         return False
     if not days:
-        if not in_name:
+        if not spot.in_name:
             return True
         return not (numbers or fields or max(map(len, texts)) == 1)
 
@@ -88,12 +87,10 @@ def _is_sender(
     side_by_side = any(len(own) > 1 for own in by_day.values())
     come_again = sum(map(len, by_day.values())) > len(set(texts))
     if not numbers:
-        return not (in_name and fields) or come_again or len(by_day) == 1
-    if not (in_name or after_date):
-        return come_again or side_by_side
-    if after_date:
+        return not (spot.in_name and fields) or come_again or (spot.by_date and len(by_day) == 1)
+    if spot.after_date:
         return side_by_side and come_again and not _are_counters_or_times(texts)
-    return side_by_side and (come_again or len(by_day) == 1)
+    return come_again or (side_by_side and (len(by_day) == 1 or not spot.in_name))
 
 
 def _are_counters_or_times(texts: list[str]) -> bool:

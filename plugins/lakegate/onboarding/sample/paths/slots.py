@@ -35,6 +35,12 @@ def line_up(paths: Sequence[str]) -> list[Slot]:
     return [*slots, *_name(stems, depth), Slot(endings, depth, pattern=_ending(endings))]
 
 
+def label_of(slot: Slot, slots: list[Slot]) -> str:
+    """The fixed word in front of a slot, such as `store` in store_S01 or stores/S01."""
+    words = [other for other in slots[: slots.index(slot)] if is_word(other.texts[0])]
+    return slot.key or (words[-1].texts[0] if words and words[-1].is_constant else "")
+
+
 def _ending(endings: list[str]) -> str:
     if _alike(endings):
         return endings[0]
