@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from lakegate.cli.common import DeliveryId, Engine, FeedName, FirstDate, Json, LastDate, open_lake
+from lakegate.cli.common import (
+    DeliveryId,
+    Engine,
+    FeedName,
+    FirstDate,
+    Json,
+    LastDate,
+    SenderFields,
+    as_fields,
+    open_lake,
+)
 from lakegate.cli.feeds import print_deliveries, print_reports
 from lakegate.cli.output import exit_unless, note, print_json, progress_bar
 from lakegate.text import visible_lines
@@ -66,12 +76,14 @@ def rebuild(
     first: FirstDate = None,
     last: LastDate = None,
     reread: Annotated[bool, typer.Option("--reread", help="Accept that stored values change.")] = False,
+    sender: SenderFields = None,
     engine: Engine = "duckdb",
     as_json: Json = False,
 ) -> None:
     """Load the archive again under today's contract, all or nothing."""
     with progress_bar() as progress:
-        rebuilt = open_lake(progress).rebuild(feed, from_=first, to=last, reread=reread, engine=engine)
+        lake = open_lake(progress)
+        rebuilt = lake.rebuild(feed, from_=first, to=last, reread=reread, sender=as_fields(sender), engine=engine)
     print_deliveries(rebuilt, as_json, refusal=rebuilt.refusal)
     if rebuilt.refusal:
         if not as_json:

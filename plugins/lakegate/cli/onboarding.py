@@ -69,6 +69,8 @@ def import_(
         note("Nothing was written.")
     for mistake in mistakes:
         note(f"Error: {mistake}")
+    for text in () if as_json else linted.notes:
+        note(text)
     exit_unless(not mistakes, WRONG_USAGE)
 
 
@@ -138,14 +140,17 @@ def infer(
 def lint(as_json: Json = False) -> None:
     """Check all contracts, environments and SQL files."""
     lake = open_lake()
-    project, mistakes = lake.project, lake.lint().mistakes
+    project, linted = lake.project, lake.lint()
+    mistakes = linted.mistakes
     if as_json:
-        print_json({"mistakes": mistakes})
+        print_json({"mistakes": mistakes, "notes": linted.notes})
     elif mistakes:
         print("\n".join(mistakes))
     else:
         statements = len(project.sql_files("summaries")) + len(project.sql_files("checks"))
         print(f"No mistakes. Contracts: {len(project.feeds())}. SQL files: {statements}.")
+    for text in () if as_json else linted.notes:
+        note(text)
     exit_unless(not mistakes, WRONG_USAGE)
 
 

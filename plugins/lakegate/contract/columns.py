@@ -48,10 +48,6 @@ class Column(Settings):
     keep: bool = True  # False if it is read and checked, but not stored
 
     @property
-    def header(self) -> str | None:
-        return self.headers[0] if self.headers else None
-
-    @property
     def path_field(self) -> str | None:
         """`store` for a column that is `from: "{store}"`, and `date` for the business date."""
         found = (re.fullmatch(r"\{(\w+)\}", header) for header in self.headers or ())

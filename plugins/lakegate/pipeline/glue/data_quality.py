@@ -15,7 +15,13 @@ from lakegate.errors import LakegateError
 from lakegate.findings import Findings, RuleResult
 from lakegate.pipeline.evaluate import add_references
 from lakegate.pipeline.feed import Feed
-from lakegate.pipeline.glue.anomalies import evaluation_context, known_anomalies, note_anomalies, note_asking, unanswered
+from lakegate.pipeline.glue.anomalies import (
+    evaluation_context,
+    known_anomalies,
+    note_anomalies,
+    note_asking,
+    unanswered,
+)
 from lakegate.pipeline.manifest import Manifest
 from lakegate.pipeline.stage import add_staged
 from lakegate.quality.dqdl.ruleset import Rule, Ruleset
