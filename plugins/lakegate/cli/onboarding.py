@@ -69,8 +69,6 @@ def import_(
         note("Nothing was written.")
     for mistake in mistakes:
         note(f"Error: {mistake}")
-    for text in () if as_json else linted.notes:
-        note(text)
     exit_unless(not mistakes, WRONG_USAGE)
 
 
