@@ -139,6 +139,8 @@ def test_paths(pattern, path, matches, day):
         ("s_{store}_{date:%Y%m%d}*.csv", "s_S01_20250301_20250302.csv", ["S01"], 1),
         ("s_{store}_{date:%Y%m%d}*.csv", "s_S01_20250301_20250301120000.csv", ["S01"], 1),
         ("s_{store}_{date:%Y%m%d}*.csv", "s_A_12345678_20250302.csv", ["A_12345678"], 2),
+        ("{store}_{date:%y%m%d}*.csv", "S01_250301_250302.csv", ["S01"], 1),
+        ("{store}_{date:%y%m%d}*.csv", "S_250301_300101.csv", ["S", "S_250301"], 1),
         ("{store}{date:%Y%m%d}.csv", "720250303.csv", ["7"], 3),
         ("{region}/{store}/*.csv", "north/S01/a_b.csv", ["north/S01"], None),
         ("{region}_{store}.csv", "north_east_S01.csv", ["north/east_S01", "north_east/S01"], None),

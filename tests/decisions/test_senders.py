@@ -192,3 +192,57 @@ def test_a_stores_snapshot_leaves_other_writers_rows(lake):
     land(lake, "S01_20250302", "B")
     lake.load()
     assert rows(lake) == ["HQ Z", "S01 B"]
+
+
+PARTS = "items/{date:%Y%m%d}/{store}/*.csv"
+
+
+def test_parts_under_another_spelling_take_the_place_of_the_first(lake):
+    contract(lake, "append", PARTS, source="done: _SUCCESS")
+    first = land(lake, "20250301/s01/run1", "A")
+    lake.land("items/20250301/_SUCCESS", "")
+    lake.load()
+    first.unlink()
+    land(lake, "20250301/S01/run2", "AB")
+    lake.land("items/20250301/_SUCCESS", "")
+    lake.load()
+    assert rows(lake) == ["s01 A", "s01 B"]
+    assert lake.run("undo", "items", "items/20250301/S01/*.csv").status == 0
+    assert rows(lake) == ["s01 A"]
+
+
+def test_any_part_may_put_the_sender_in_doubt(lake):
+    contract(lake, "append", "items/{date:%Y%m%d}/{store}_*.csv", source="done: _SUCCESS")
+    land(lake, "20250301/york_1", "A")
+    land(lake, "20250301/york_north_1", "B")
+    lake.land("items/20250301/_SUCCESS", "")
+    assert codes(lake.load()) == ["ambiguous_sender"]
+
+
+@pytest.mark.parametrize(("marker", "outcome"), [("_SUCCESS", "held"), ("S01/_SUCCESS", "loaded")])
+def test_only_a_stores_own_marker_says_that_a_part_is_meant_to_go(lake, marker, outcome):
+    contract(lake, "replace_date", PARTS, source="done: _SUCCESS")
+    land(lake, "20250301/S01/1", "AB")
+    expiring = land(lake, "20250301/S01/2", "C")
+    lake.land(f"items/20250301/{marker}", "")
+    lake.load()
+    expiring.unlink()
+    lake.land(f"items/20250301/{marker}", "")
+    assert lake.load().outcomes == {"*.csv": outcome}
+
+
+def test_a_landed_file_keeps_the_sender_that_a_person_gave_it(lake):
+    contract(lake, "append")
+    assert lake.load("items", land(lake, "SO2_20250301", "A"), "--sender", "store=S02").status == 0
+    land(lake, "SO2_20250301", "A")
+    assert lake.load().deliveries == []
+    land(lake, "SO2_20250301", "B")
+    lake.load()
+    assert rows(lake) == ["S02 B"]
+
+
+def test_expect_tells_a_stores_number_from_a_date(lake):
+    contract(lake, "append", "items/{store}_{date:%y%m%d}*.csv", expect="[shop_250101]")
+    land(lake, "shop_250101_250301", "A")
+    (loaded,) = lake.load().deliveries
+    assert (loaded["sender"], loaded["business_date"]) == ({"store": "shop_250101"}, "2025-03-01")

@@ -52,7 +52,7 @@ def test_format_1_gains_senders_and_loses_nothing(lake, monkeypatch, feed):
     table = lake.table(f"test.{feed}")
     assert sorted(table.scan().to_arrow()["id"].to_pylist()) == sorted([*ids, 20, 21])
     head = json.loads((lake.home / f"archive/test.{feed}" / table.properties["lakegate.ledger"]).read_text())
-    assert (head["format"], head["senders_by"]) == (2, f"{feed[:-1]}{{letter}}/{{date:%Y%m%d}}*.csv")
+    assert (head["format"], head["naming"]["path"]) == (2, f"{feed[:-1]}{{letter}}/{{date:%Y%m%d}}*.csv")
     after = {delivery["id"]: delivery for delivery in lake.files(feed).deliveries}
     for delivery in before:
         moved_on = {"sender": {"letter": feed[-1]}, "repeats": after[delivery["id"]]["repeats"]}  # unpacking touched it

@@ -136,3 +136,98 @@ def test_adopting_takes_senders_from_receipts_that_had_none(lake):
     land(lake, "S01_20250301_v2", "B")
     lake.load()
     assert rows(lake) == ["B"]
+
+
+def test_fields_may_change_places(lake):
+    contract(lake, "replace", "items/{region}/{store}/*.csv")
+    land(lake, "north/S01/a", "A")
+    lake.load()
+    contract(lake, "replace", "items/{store}_{region}.csv")
+    land(lake, "S01_north", "B")
+    lake.load()
+    assert rows(lake) == ["S01 B"]
+
+
+def test_an_old_path_that_fits_the_new_name_by_chance_keeps_its_sender(lake):
+    contract(lake, "replace", "items/{store}/stock.csv")
+    land(lake, "S01/stock", "A")
+    land(lake, "S02/stock", "B")
+    lake.load()
+    contract(lake, "replace", "items/{store}.csv")
+    land(lake, "S02", "C")
+    assert (lake.load().status, lake.run("rebuild", "items").status) == (0, 0)
+    assert rows(lake) == ["S01 A", "S02 C"]
+
+
+@pytest.mark.parametrize("mode", ["append", "replace"])
+def test_a_second_field_that_the_old_paths_lack_must_be_given(lake, mode):
+    contract(lake, mode)
+    land(lake, "S01_20250301", "A")
+    land(lake, "S02_20250301", "B")
+    lake.load()
+    contract(lake, mode, "items/{region}/{store}_{date:%Y%m%d}.csv")
+    assert "lakegate rebuild items --sender region=NAME" in lake.load().err
+    assert lake.run("rebuild", "items").status == 3
+    assert lake.run("rebuild", "items", "--sender", "region=north").status == 0
+    land(lake, "north/S01_20250301", "A")
+    assert lake.load().outcomes == {"S01_20250301.csv": "duplicate"}
+    assert rows(lake) == ["S01 A", "S02 B"]
+
+
+def test_listing_a_store_keeps_the_spelling_that_its_keys_have(lake):
+    contract(lake, "merge")
+    land(lake, "s01_20250301", "A")
+    lake.load()
+    contract(lake, "merge", expect="[S01]")
+    land(lake, "S01_20250302", "AB")
+    assert (lake.load().status, lake.run("rebuild", "items").status) == (0, 0)
+    assert rows(lake) == ["s01 A", "s01 B"]
+
+
+def test_listing_a_store_may_split_old_paths_anew_and_closing_one_never_does(lake):
+    path = "items/{store}_*.csv"
+    contract(lake, "replace", path, expect="[york]")
+    land(lake, "york_north_1", "A")
+    lake.load()
+    contract(lake, "replace", path, expect="[york, york_north]")
+    land(lake, "york_1", "B")
+    assert "it came from store york, and its path now gives store york_north" in lake.load().err
+    assert lake.run("rebuild", "items", "--reread").status == 0
+    lake.load()
+    contract(lake, "replace", path, expect="[york]")
+    assert (lake.load().status, lake.run("rebuild", "items").status) == (0, 0)
+    assert rows(lake) == ["york B", "york_north A"]
+
+
+def test_a_feeds_own_name_is_not_taken_for_a_store(lake):
+    contract(lake, "replace", "items/stock_{date:%Y%m%d}.csv")
+    land(lake, "stock_20250301", "A")
+    lake.load()
+    contract(lake, "replace", expect="[S01, S02]")
+    assert "gives store stock, which source.expect does not list" in lake.load().err
+    assert lake.run("rebuild", "items", "--sender", "store=SO1").status == 2
+    assert lake.run("rebuild", "items", "--sender", "store=S02").status == 0
+    assert lake.run("rebuild", "items", "--sender", "store=S01", "--reread").status == 0
+    land(lake, "S01_20250302", "B")
+    lake.load()
+    assert rows(lake) == ["S01 B"]
+
+
+def test_a_sender_that_no_delivery_needs_is_refused(lake):
+    contract(lake, "append")
+    land(lake, "S01_20250301", "A")
+    lake.load()
+    assert "--sender would do nothing" in lake.run("rebuild", "items", "--sender", "store=S02").err
+
+
+def test_the_field_frees_the_good_stores_of_a_held_delivery(lake):
+    path = "items/{date:%Y%m%d}/{store}/*.csv"
+    contract(lake, "append", path.replace("{store}", "*"), source="done: _SUCCESS")
+    land(lake, "20250301/S01/1", "A")
+    lake.land("items/20250301/S02/1.csv", "wrong\nB\n")
+    lake.land("items/20250301/_SUCCESS", "")
+    (old,) = lake.load().deliveries
+    contract(lake, "append", path, source="done: _SUCCESS")
+    lake.load()
+    assert rows(lake) == ["S01 A"]
+    assert "has parts of several senders, undo it" in lake.run("release", "items", old["id"]).out

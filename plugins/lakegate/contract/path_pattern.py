@@ -14,6 +14,7 @@ FIELD = re.compile(r"\{(?!date\})([a-z_][a-z0-9_]*)\}")
 _DIGITS = {"%Y": 4, "%y": 2, "%m": 2, "%d": 2}
 _GREEDY = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 _LAZY = {"**/": "(?:.*?/)??", "**": ".*?", "*": "[^/]*?"}
+_STAMPED_WITHIN_DAYS = 366
 _ISO = "%Y-%m-%d"
 _PACKED = re.compile(r"(?<=\.)(\w+)\.(?:gz|zip|pgp|gpg)$", re.IGNORECASE)
 
@@ -147,20 +148,24 @@ class PathPattern:
         long = longest.place(_PACKED.sub(r"\1", path)) or longest.place(path)
         if not long or long.sender == short.sender:
             return [short]
-        if long.business_date and not short.business_date:
-            return [long]
-        if short.business_date and self._takes_in(long, short.business_date):
-            return [short]
         if self._expected:
             one, other = (_matcher(tokens, long=long, listed=self._expected).place(path) for long in (False, True))
             if one and other:
                 short, long = one, other
-        return [short] if long.sender == short.sender else [short, long]
+        if long.business_date and not short.business_date:
+            return [long]
+        if long.sender == short.sender or (short.business_date and self._takes_in(long, short.business_date)):
+            return [short]
+        return [short, long]
 
     def _takes_in(self, place: Place, day: date) -> bool:
         """In sales_S01_20250301_20250302.csv the second date is a time stamp, and the store is not S01_20250301."""
+        if not place.business_date:
+            return True
+        if "%Y" not in self._whole.directives and abs(place.business_date - day).days > _STAMPED_WITHIN_DAYS:
+            return False  # six digits that pass for a date may well be a store's number
         dates = [with_date(token, day) for token in self._tokens if _DATE.fullmatch(token)]
-        return not place.business_date or any(text in value for text in dates for value in place.sender.values())
+        return any(text in value for text in dates for value in place.sender.values())
 
     def _end(self, placeholder: re.Pattern[str]) -> tuple[str, ...]:
         """The pattern from the folder or name that has the first such placeholder."""

@@ -1,7 +1,7 @@
 """A delivery's place: who sent it, and for which business date."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -30,3 +30,8 @@ def sender_key(name: str) -> str:
 
 def describe_sender(sender: Mapping[str, str]) -> str:
     return ", ".join(f"{field} {value}" for field, value in sender.items())
+
+
+def sender_options(fields: Iterable[str]) -> str:
+    """What a person must add to a command to give these fields."""
+    return " ".join(f"--sender {field}=NAME" for field in fields)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from lakegate.contract.base import Names, Settings, accepted_by
 from lakegate.contract.formats import FORMATS, formats_with
 from lakegate.contract.path_pattern import PathPattern
-from lakegate.contract.place import Place, Sender, sender_key
+from lakegate.contract.place import Place, Sender, sender_key, sender_options
 from lakegate.errors import SettingError, UsageError
 
 USUAL_QUOTE, NO_QUOTE = '"', "none"
@@ -77,11 +77,6 @@ class Source(Settings):
     def pattern(self) -> PathPattern:
         return PathPattern(self.path, self.expect)
 
-    @property
-    def sender_path(self) -> str | None:
-        """The path, if it has fields."""
-        return self.path if self.pattern.fields else None
-
     def place(self, path: str) -> Place:
         """The sender and business date of a file. All that compares deliveries, or misses one, goes by this."""
         sender, day = self.pattern.places(path)[0]
@@ -91,14 +86,14 @@ class Source(Settings):
         """The sender in the letter case of `expect`, as far as that lists it."""
         return {field: self._spellings.get((field, sender_key(value)), value) for field, value in sender.items()}
 
-    def given_sender(self, given: Sender) -> Sender:
+    def given_sender(self, given: Sender, *, whole: bool = True) -> Sender:
         """One that a person gave, in the order of the path's fields."""
-        if given and given.keys() != set(self.pattern.fields):
-            wanted = " ".join(f"--sender {field}=NAME" for field in self.pattern.fields)
-            raise UsageError(f"give {wanted}" if wanted else "this feed's source.path has no field to name a sender")
+        fields = self.pattern.fields
+        if given.keys() - set(fields) or (given and whole and len(given) < len(fields)):
+            raise UsageError(f"give {sender_options(fields)}" if fields else "this feed's source.path has no fields")
         if any(not value or "/" in value for value in given.values()):
             raise UsageError("a sender's name is text without /")
-        return {field: given[field] for field in self.pattern.fields if given}
+        return {field: given[field] for field in fields if field in given}
 
     def unexpected(self, sender: Sender) -> Sender:
         """Those of its fields whose values `expect` does not list."""

@@ -24,6 +24,7 @@ class Outcome(StrEnum):
 
 # "other" is what happened to another delivery: its load superseded this one, or its undo brought this one back.
 Cause = Literal["arrival", "release", "undo", "rebuild", "adopt", "other"]
+GivenBy = Literal["load", "rebuild"]
 
 
 class Part(Record):
@@ -47,7 +48,7 @@ class Arrival(Record):
     path: str
     business_date: date | None
     sender: Sender = {}
-    sender_by_hand: bool = False  # a person gave it, so no path changes it
+    sender_given_by: GivenBy | None = None  # the command in which a person gave it. No path changes it then
     modified_at: datetime  # as it ranks: never ahead of the clock, and after that of the path's earlier revisions
     seen_at: datetime  # when these bytes were last found under the path
     first_seen_at: datetime | None = None  # set once `seen_at` has moved on
@@ -57,12 +58,17 @@ class Arrival(Record):
     parts: list[Part]
     follows: str | None  # the path's newest delivery when this one was seen
     marked_at: datetime | None = None  # the modification time of its marker
+    shares_marker: bool = False  # with other senders
     completes: list[str] = []  # earlier revisions that were only the start of this one
 
     @property
     def sender_key(self) -> str:
         """Deliveries are compared only if this is equal."""
         return sender_key(sender_name(self.sender))
+
+    @property
+    def is_in_parts(self) -> bool:
+        return self.parts[0].path != self.path
 
     @property
     def place(self) -> tuple[str, date | None]:

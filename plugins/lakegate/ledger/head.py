@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Self
 
+from lakegate.contract.source import Source
 from lakegate.contract.table import TableDefinition
 from lakegate.findings import Record
 
@@ -29,6 +30,17 @@ class Terms(Record):
         )
 
 
+class Naming(Record):
+    """The parts of the contract that gave the deliveries their senders."""
+
+    path: str
+    expect: dict[str, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, source: Source) -> Self | None:
+        return cls(path=source.path, expect=source.expect) if source.pattern.fields else None
+
+
 class SetAside(Record):
     """Archived rows that another writer had put in the table, until a load replaced them."""
 
@@ -50,7 +62,7 @@ class Head(Record):
     adopted_at: datetime | None = None  # when it was begun for a table that had rows
     feed: str | None = None
     terms: Terms | None = None
-    senders_by: str | None = None  # the source.path that gave the deliveries their senders, if it has fields
+    naming: Naming | None = None  # None while the path has no fields
     segments: list[Segment] = []
     set_aside: list[SetAside] = []
     # Some deliveries whose rows came and went in `rows_changed_in`. A rollback shows in whether the table has them.

@@ -5,10 +5,11 @@ segment, so its cost does not grow with the history. docs/architecture.md descri
 """
 
 import json
+import re
 import uuid
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
@@ -19,14 +20,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lakegate.contract.model import Contract
-from lakegate.contract.place import Sender, sender_key, sender_name
+from lakegate.contract.place import sender_key, sender_name
 from lakegate.errors import TableError, UsageError
 from lakegate.ledger.delivery import Arrival, Delivery, Moment, Outcome, by_rank
-from lakegate.ledger.head import FORMAT, Head, Segment
+from lakegate.ledger.head import FORMAT, Head, Naming, Segment
 from lakegate.services.storage import Storage
 from lakegate.threads import map_ahead
 
 SEGMENT_ENTRIES = 5_000
+_MAX_TEXTS = 200  # in one regular expression
 LEDGERS, CURSORS, CONTRACTS = "ledger", "cursors", "contracts"  # folders of the archive
 
 # What can be looked up without parsing `entry`, the whole delivery as JSON.
@@ -63,9 +65,10 @@ class Ledger:
     # By key, the files that this ledger has read or written. None ever changes, and on S3 each costs a round trip.
     files: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     indexes: dict[str, pa.Table] = field(default_factory=dict, compare=False, repr=False)  # of those, once parsed
-    new_senders: Mapping[str, Sender] = field(default_factory=dict)  # by delivery, where they are yet to be stored
+    moved: Mapping[str, Delivery] = field(default_factory=dict)  # by id, with senders that are yet to be stored
     # The same ledger under other sources. Working that out takes every entry, and a run reads the ledger many times.
     by_source: dict[str, "Ledger"] = field(default_factory=dict, compare=False, repr=False, init=False)
+    stored: "Ledger | None" = field(default=None, compare=False, repr=False)  # if this one is under another source
 
     @classmethod
     def open(cls, archive: Storage, pointer: str, earlier: Self | None = None) -> Self:
@@ -97,9 +100,9 @@ class Ledger:
                 return cls(archive, head.copy_with(set_aside=[]))  # they have the old table's field ids
         return None
 
-    def with_senders(self, path: str | None, senders: Mapping[str, Sender]) -> Self:
-        """The ledger as it is under another source.path."""
-        return replace(self, head=self.head.copy_with(senders_by=path), new_senders={**self.new_senders, **senders})
+    def with_senders(self, naming: Naming | None, moved: Mapping[str, Delivery]) -> Self:
+        """The stored ledger as it is under another source."""
+        return replace(self, head=self.head.copy_with(naming=naming), moved=moved, stored=self)
 
     @cached_property
     def index(self) -> pa.Table:
@@ -112,10 +115,10 @@ class Ledger:
             table = self.indexes[segment.key]
             tables.append(table.append_column("segment", pa.repeat(i, len(table))))
         index = _last_mentions(pa.concat_tables(tables))
-        if not self.new_senders:
+        if not self.moved:
             return index
-        names = pa.array(map(sender_name, self.new_senders.values()), pa.string())
-        new = names.take(pc.index_in(index["id"], pa.array(self.new_senders.keys(), pa.string())))
+        names = pa.array((sender_name(delivery.sender) for delivery in self.moved.values()), pa.string())
+        new = names.take(pc.index_in(index["id"], pa.array(self.moved.keys(), pa.string())))
         return index.set_column(_INDEX.get_field_index("sender"), "sender", pc.coalesce(new, index["sender"]))
 
     def with_any(self, **wanted: Iterable[object]) -> list[Delivery]:
@@ -125,9 +128,16 @@ class Ledger:
             found = pc.or_(found, pc.is_in(self.index[column], pa.array(list(values), _INDEX.field(column).type)))
         return self._entries(self.index.filter(found))
 
+    def with_text_in_path(self, texts: Collection[str]) -> list[Delivery]:
+        """At least those with one of the texts there, in any letter case."""
+        if not 0 < len(texts) <= _MAX_TEXTS:
+            return self.deliveries() if texts else []
+        found = pc.match_substring_regex(self.index["path"], "|".join(map(re.escape, texts)), ignore_case=True)
+        return self._entries(self.index.filter(found))
+
     def senders(self) -> list[str]:
         """The names of those that have had a delivery pass, in the order in which they came."""
-        if self.head.senders_by is None:
+        if self.head.naming is None:
             return []
         passed = self.index.select(["sender", "seen_at"]).filter(self.index["passed"])
         first = passed.group_by("sender").aggregate([("seen_at", "min")]).sort_by("seen_at_min")
@@ -289,8 +299,7 @@ class Ledger:
         version = self.next_version
         stem = f"{LEDGERS}/{version:08d}-{uuid.uuid4().hex}"
         segments = list(self.head.segments)
-        if self.new_senders:
-            segments, changes = [], list({d.id: d for d in (*self.deliveries(), *changes)}.values())
+        changes = list({delivery.id: delivery for delivery in (*self.moved.values(), *changes)}.values())
         entries = pa.Table.from_pylist(list(map(_row, changes)), _INDEX.append(pa.field("entry", pa.string())))
         # Like carrying in a binary counter: few segments, and each entry is rewritten only a few times.
         while segments and segments[-1].entries <= min(len(entries), SEGMENT_ENTRIES // 2):
@@ -313,8 +322,7 @@ class Ledger:
             segment = self._read(self.head.segments[i], ["id", "entry"])
             entries = segment.filter(pc.is_in(segment["id"], ids))["entry"]
             deliveries += map(_parsed, entries.to_pylist())
-        new = self.new_senders
-        return by_rank(d.copy_with(sender=new[d.id]) if d.id in new else d for d in deliveries)
+        return by_rank(self.moved.get(delivery.id, delivery) for delivery in deliveries)
 
     def _store(self, key: str, content: bytes) -> None:
         self.archive.write(key, content)

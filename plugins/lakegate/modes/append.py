@@ -12,7 +12,8 @@ class Append(Mode):
     accumulates = True
 
     def slot(self, arrival: Arrival) -> Hashable:
-        return arrival.path, arrival.business_date
+        """A sender's parts of one date are one delivery, however the paths spell the sender."""
+        return None if arrival.sender and arrival.is_in_parts else arrival.path, arrival.business_date
 
     def competes_for_a_file(self, arrival: Arrival, other: Arrival) -> bool:
         """A file stays the same file when the contract starts to group it with others, or to date it."""

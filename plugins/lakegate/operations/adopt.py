@@ -7,13 +7,13 @@ from itertools import chain
 from pyiceberg.table import Table
 
 from lakegate.decisions.adopt import after_rollback, new_entries
-from lakegate.decisions.senders import new_senders
+from lakegate.decisions.senders import rename
 from lakegate.errors import LakegateError, UsageError
 from lakegate.iceberg.catalog import find_table, retry_commit
 from lakegate.iceberg.read import add_table
 from lakegate.iceberg.state import POINTER, RowChange, TableState, snapshot_pointer, was_rolled_back
 from lakegate.ledger.delivery import Arrival, Delivery
-from lakegate.ledger.head import Head
+from lakegate.ledger.head import Head, Naming
 from lakegate.ledger.store import Ledger, LostLedger
 from lakegate.modes import MODES
 from lakegate.pipeline.archive import ORIGINALS, RECEIPT, read_receipt
@@ -38,7 +38,7 @@ def adopt(feed: Feed, by: str) -> list[Delivery]:
         ledger = _readable_ledger(feed, table)
         source = feed.contract.source
         state = TableState(
-            feed.contract.definition, table, ledger or Ledger(feed.archive, Head(senders_by=source.sender_path))
+            feed.contract.definition, table, ledger or Ledger(feed.archive, Head(naming=Naming.of(source)))
         )
         feed.check_writer(state.ledger)
         if ledger and POINTER in table.properties and not was_rolled_back(table, ledger):
@@ -51,8 +51,12 @@ def adopt(feed: Feed, by: str) -> list[Delivery]:
         else:
             arrivals = _arrivals(feed, state, paths)
             changes = new_entries(arrivals, rows, new_batch(), feed.contract.version, moment)
-            senders = new_senders(changes, source)  # a receipt may be from before the path had its fields
-            changes = [d.copy_with(sender=senders.get(d.id, d.sender)) for d in changes]
+            # A receipt may be from before the path had its fields.
+            renaming = rename(changes, source, Naming.of(source), feed.mode)
+            for delivery in changes:
+                if doubt := renaming.doubts.get(delivery.id):
+                    raise UsageError(f"{delivery.named} cannot be adopted under this source.path: {doubt}")
+            changes = [renaming.moved.get(delivery.id, delivery) for delivery in changes]
         feed.commit(state, changes, RowChange(came=list(rows), adopted=True), shape)
 
     retry_commit(attempt)

@@ -3,7 +3,7 @@
 from lakegate.decisions.decide import RELEASABLE
 from lakegate.decisions.rebuild import redated
 from lakegate.decisions.request import Release
-from lakegate.decisions.senders import new_senders
+from lakegate.decisions.senders import Spellings
 from lakegate.errors import UsageError
 from lakegate.ledger.delivery import Delivery, Outcome
 from lakegate.pipeline.feed import Feed
@@ -25,8 +25,7 @@ def plan_release(feed: Feed, wanted: str, request: Release) -> Manifest:
     if delivery.outcome == Outcome.DUPLICATE and not request.force:
         raise UsageError(f"{state}. To load it all the same, give --force --reason TEXT")
     (delivery,) = redated([delivery], new_dates(feed, ledger, [delivery]))
-    senders = new_senders([delivery], feed.contract.source, ledger.senders())
-    delivery = delivery.copy_with(sender=senders.get(delivery.id, delivery.sender))
+    delivery = delivery.copy_with(sender=Spellings(feed.contract.source, ledger.senders()).spelled(delivery.sender))
     return Manifest(feed=feed.name, contract=feed.contract, arrivals=[delivery.arrival], release=request)
 
 

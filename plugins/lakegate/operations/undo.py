@@ -28,7 +28,7 @@ def undo(feed: Feed, wanted: str, request: Request, *, notify: bool = True) -> l
             return
         assert terms
         mode, contract = MODES[terms.mode], feed.contract.model_copy(update={"mode": terms.mode})
-        if state.ledger.head.senders_by:
+        if state.ledger.head.naming:
             mode = mode.for_senders()
         moment = state.ledger.next_moment(request.by)
         entries = decide_undo(target, mode.read_for_undo(state.ledger, target), contract, moment, request.reason)

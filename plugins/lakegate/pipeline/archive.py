@@ -15,10 +15,10 @@ from pathlib import PurePosixPath
 
 from pydantic import TypeAdapter
 
-from lakegate.contract.place import sender_key, sender_name
+from lakegate.contract.place import sender_key, sender_name, sender_options
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
-from lakegate.ledger.delivery import Arrival, Delivery, Part
+from lakegate.ledger.delivery import Arrival, Delivery, GivenBy, Part
 from lakegate.pipeline.feed import Feed
 from lakegate.project.landing import Landed, seconds_until_stable
 from lakegate.services.storage import CHUNK, FileInfo, Storage
@@ -45,7 +45,7 @@ class Offered:
     landed: Landed
     prefix: str = ""  # turns the storage's keys into paths as the ledger knows them
     named: bool = False  # no later run will find it, so it must not be passed over in silence
-    sender_by_hand: bool = False
+    sender_given_by: GivenBy | None = None
 
     @property
     def path(self) -> str:
@@ -61,8 +61,8 @@ class Offered:
         if needs_date and source.pattern.dated and not self.landed.business_date:
             raise UsageError(f"{name} has no date as {source.path} spells it. Give --date")
         if needs_sender and fields and not self.landed.sender:
-            options = " ".join(f"--sender {field}=NAME" for field in fields)
-            raise UsageError(f"{name} has no {' and '.join(fields)} as {source.path} spells it. Give {options}")
+            lacks = f"{name} has no {' and '.join(fields)} as {source.path} spells it"
+            raise UsageError(f"{lacks}. Give {sender_options(fields)}")
 
     def path_of(self, key: str) -> str:
         return _as_text(self.prefix + key)
@@ -221,7 +221,7 @@ def _arrival(table: str, offered: Offered, parts: list[Part], seen_at: datetime,
         path=offered.path,
         business_date=landed.business_date,
         sender={field: _as_text(value) for field, value in landed.sender.items()},
-        sender_by_hand=offered.sender_by_hand,
+        sender_given_by=offered.sender_given_by,
         modified_at=datetime.fromtimestamp(landed.modified, UTC),
         seen_at=seen_at,
         size=landed.size,
@@ -230,4 +230,5 @@ def _arrival(table: str, offered: Offered, parts: list[Part], seen_at: datetime,
         parts=parts,
         follows=follows,
         marked_at=datetime.fromtimestamp(landed.marker.modified, UTC) if landed.marker else None,
+        shares_marker=landed.shares_marker,
     )

@@ -123,7 +123,7 @@ class Feed(BaseFeed):
         contract, inputs = self.contract, []
         for part in arrival.parts:
             # Parts that were grouped before the path had fields may be from several senders.
-            sender = contract.source.spelled(arrival.sender) or contract.source.place(part.path).sender
+            sender = arrival.sender or contract.source.place(part.path).sender
             reading = contract.reading_of(sender, arrival.layout_day(contract.timezone))
             open_ = partial(self.originals.open, part.original)
             inputs.append(Input(arrival.id, part.path, open_, reading, Place(sender, arrival.business_date)))

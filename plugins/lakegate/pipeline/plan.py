@@ -5,6 +5,7 @@ import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def new_deliveries(
 def _without_regrouped(new: list[Offered], ledger: Ledger, known_paths: Collection[str]) -> list[Offered]:
     """Parts that were taken before the path had its fields are now grouped under other paths, but are not new."""
     days = {offered.landed.business_date for offered in new if offered.path not in known_paths} - {None}
-    earlier = ledger.with_any(business_date=days) if days else []
+    earlier = [d for d in ledger.with_any(business_date=days) if not d.is_held] if days else []
     taken = {part.path: part for delivery in sorted(earlier, key=lambda d: d.seen_at) for part in delivery.parts}
 
     def was_taken(offered: Offered) -> bool:
@@ -113,7 +114,7 @@ def name_files(feed: Feed, paths: Sequence[Path], given: Place = NOWHERE) -> lis
             common = posixpath.commonpath([posixpath.dirname(file.key) for file in files])
             key = posixpath.join(common, posixpath.basename(key))
         landed = Landed(key, day, tuple(files), sender=sender)
-        offers.append(Offered(folder, landed, prefix, named=True, sender_by_hand=bool(by_hand)))
+        offers.append(Offered(folder, landed, prefix, named=True, sender_given_by="load" if by_hand else None))
     return offers
 
 
@@ -129,11 +130,20 @@ def _sender_in_folders(feed: Feed, path: str) -> Sender:
     return sender if is_listed or is_whole or is_known else {}
 
 
+def _with_given_sender(offered: Offered, previous: Delivery | None) -> Offered:
+    """Once a person has said whose a landed file is, that holds for its later revisions too."""
+    if offered.sender_given_by or offered.prefix or not (previous and previous.sender_given_by):
+        return offered
+    landed = replace(offered.landed, sender=previous.sender)
+    return replace(offered, landed=landed, sender_given_by=previous.sender_given_by)
+
+
 def plan_offered(feed: Feed, state: TableState, offers: Sequence[Offered], *, again: bool = False) -> Manifest:
     """Makes a batch of these deliveries. With `again`, bytes that their path already has count as new too."""
     feed.shape(state)  # a contract that the table cannot follow is refused before anything is copied
     manifest = Manifest(feed=feed.name, contract=feed.contract)
     newest = state.ledger.newest(offered.path for offered in offers)
+    offers = [_with_given_sender(offered, newest.get(offered.path)) for offered in offers]
     arrivals, repeats = [], []
     unread: list[str] = []
     spellings = Spellings(feed.contract.source, state.ledger.senders())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from lakegate.contract.path_pattern import PathPattern, with_date, with_place
+from lakegate.contract.path_pattern import FIELD, PathPattern, with_date, with_place
 from lakegate.contract.place import Sender, sender_key, sender_name
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
@@ -120,6 +120,7 @@ class Landed:
     marker: FileInfo | None = None
     complete: bool = True
     sender: Sender = field(default_factory=dict)
+    shares_marker: bool = False  # with other senders
 
     @property
     def size(self) -> int:
@@ -171,10 +172,17 @@ def landed_deliveries(
         sender, day = source.pattern.places(files[0].key)[0]  # as the path spells it, whatever `expect` says
         marker = listing.find_marker(files, with_place(source.done, sender, day))
         complete = marker is not None and marker.modified >= max(part.modified for part in files)
-        return Landed(with_place(source.path, sender, day), day, tuple(files), marker, complete, source.spelled(sender))
+        path, is_shared = with_place(source.path, sender, day), marker is not None and _is_shared(source, marker)
+        return Landed(path, day, tuple(files), marker, complete, source.spelled(sender), is_shared)
 
     found = alone + list(map_ahead(with_marker, parts.values(), 16))
     return [landed for landed in found if known.get(landed.path) != landed.stamp]
+
+
+def _is_shared(source: Source, marker: FileInfo) -> bool:
+    """Whether its folders and name lack some field of the sender."""
+    folders = source.path.split("/")[:-1][: marker.key.count("/")]
+    return not set(source.pattern.fields) <= set(FIELD.findall("/".join([*folders, source.done or ""])))
 
 
 def seconds_until_stable(landing: Storage, landed: Landed) -> float:

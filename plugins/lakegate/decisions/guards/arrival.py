@@ -49,16 +49,19 @@ class Guards:
     def objections(self, findings: Findings, superseded: Sequence[Delivery] | None) -> list[Objection]:
         """All of them, even those that the options lift. `superseded` is None if a rival outranks the arrival."""
         arrival, contract, facts = self.arrival, self.batch.contract, self.facts
+        source = contract.source
         objections = [
-            *senders.doubtful_sender(arrival, contract.source, self.known_senders),
-            *senders.unknown_earlier_sender(arrival, [] if self.rivals else self.entries.of_unknown_senders(arrival)),
+            *senders.doubtful_sender(arrival, source, self.known_senders),
+            *senders.unknown_earlier_sender([] if self.rivals else self.entries.of_unknown_senders(arrival), source),
             *checks.future_date(arrival, contract.timezone, facts.moment.now, facts.max_days_ahead),
             *checks.repeated_parts(arrival, facts.parts_with_rows),
             *checks.on_change_hold(arrival, self.rivals, contract),
             *self._out_of_order(),
             *checks.already_adopted(findings.rows, facts.overlaps.adopted_rows.get(arrival.id, 0)),
         ]
-        if not self.batch.release:  # whoever releases a copy has looked at it
+        if self.batch.release:
+            objections += senders.no_sender(arrival, source)
+        else:  # whoever releases a copy has looked at it
             objections += self._possible_revert()
             objections += checks.copy_of_unloaded(arrival, self.entries.copies(arrival))
         if asks_for_replace(objection for objection in objections if not objection.is_lifted(self.batch.options)):
@@ -68,6 +71,8 @@ class Guards:
         objections += self._leaves_a_cut_start(superseded or ())
         if self.batch.named:
             objections += checks.too_few_parts(arrival, superseded or ())
+        elif arrival.shares_marker:
+            objections += checks.only_lacks_parts(arrival, superseded or ())
         if superseded is not None and findings.typed:
             if superseded:
                 objections += checks.too_few_rows(findings.rows, sum(d.findings.rows for d in superseded))

@@ -55,6 +55,14 @@ def too_few_parts(arrival: Arrival, superseded: Sequence[Delivery]) -> Iterator[
         yield Objection(Code.TOO_FEW_PARTS, reason)
 
 
+def only_lacks_parts(arrival: Arrival, superseded: Sequence[Delivery]) -> Iterator[Objection]:
+    """A shared marker may have been written again for another sender, after some of this one's parts had expired."""
+    own = {(part.path, part.sha256) for part in arrival.parts}
+    if fuller := next((d for d in superseded if own < {(part.path, part.sha256) for part in d.parts}), None):
+        reason = f"it only lacks parts of {fuller.named}, and the new marker may be meant for another sender"
+        yield Objection(Code.TOO_FEW_PARTS, reason)
+
+
 def already_adopted(rows: int, found: int) -> Iterator[Objection]:
     """`found` of the rows equal rows that the table had when it was adopted."""
     if 2 * found > rows:

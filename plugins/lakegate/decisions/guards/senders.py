@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from lakegate.contract.place import describe_sender, sender_key, sender_name
+from lakegate.contract.place import Sender, describe_sender, sender_key, sender_name, sender_options
 from lakegate.contract.source import Source
 from lakegate.decisions.guards.objection import Objection
 from lakegate.ledger.delivery import Arrival, Delivery
@@ -31,19 +31,38 @@ class KnownSenders:
         return None if key in self._keys else self._unpadded.get(_PADDING.sub("", key))
 
 
-def ambiguity(path: str, source: Source) -> str | None:
-    places = source.pattern.places(path)
-    if len(places) == 1:
-        return None
-    one, other = (describe_sender(place.sender) for place in places)
-    advice = "List the senders in source.expect, or write more of the name in source.path"
-    return f"its path can be read as {one}, or as {other}. {advice}"
+def shown_by_paths(arrival: Arrival, source: Source) -> list[Sender]:
+    """Parts that were grouped before the path had fields may show several."""
+    senders = (source.pattern.places(part.path)[0].sender for part in arrival.parts)
+    return list({sender_key(sender_name(sender)): sender for sender in senders if sender}.values())
+
+
+def ambiguity(arrival: Arrival, source: Source) -> str | None:
+    for part in () if arrival.sender_given_by else arrival.parts:
+        if len(places := source.pattern.places(part.path)) > 1:
+            one, other = (describe_sender(place.sender) for place in places)
+            advice = "List the senders in source.expect, or write more of the name in source.path"
+            return f"{part.path if arrival.is_in_parts else 'its path'} can be read as {one}, or as {other}. {advice}"
+    return None
+
+
+def no_sender(arrival: Arrival, source: Source) -> Iterator[Objection]:
+    """For the release of a delivery from before the path had its fields."""
+    if source.pattern.fields and not arrival.sender:
+        reason = f"it came before source.path had its fields, and has no one sender. {_remedy(arrival, source)}"
+        yield Objection(Code.AMBIGUOUS_SENDER, reason)
+
+
+def _remedy(senderless: Arrival, source: Source) -> str:
+    if len(shown_by_paths(senderless, source)) > 1:
+        return f"Since {senderless.id} has parts of several senders, undo it, and load those still wanted by name"
+    return f"Undo {senderless.id}, or say whose it is: lakegate rebuild FEED {sender_options(source.pattern.fields)}"
 
 
 def doubtful_sender(arrival: Arrival, source: Source, known: KnownSenders) -> Iterator[Objection]:
     if not arrival.sender:
         return
-    if not arrival.sender_by_hand and (doubt := ambiguity(arrival.parts[0].path, source)):
+    if doubt := ambiguity(arrival, source):
         yield Objection(Code.AMBIGUOUS_SENDER, f"{doubt}. A forced release takes the first reading")
     unexpected = source.unexpected(arrival.sender)
     for field, value in unexpected.items():
@@ -58,13 +77,11 @@ def doubtful_sender(arrival: Arrival, source: Source, known: KnownSenders) -> It
         )
 
 
-def unknown_earlier_sender(arrival: Arrival, earlier: Sequence[Delivery]) -> Iterator[Objection]:
-    """The `earlier` deliveries have no sender. The arrival would replace or repeat them if they were its sender's."""
+def unknown_earlier_sender(earlier: Sequence[Delivery], source: Source) -> Iterator[Objection]:
+    """The `earlier` deliveries have no sender. An arrival would replace or repeat them if they were its sender's."""
     if earlier:
-        options = " ".join(f"--sender {field}=NAME" for field in arrival.sender)
         yield Objection(
             Code.UNKNOWN_EARLIER_SENDER,
-            f"it may replace or repeat {earlier[-1].named}, whose path shows no one sender. Say whose the earlier "
-            f"files are, with `lakegate rebuild FEED {options}`, or undo that one, and then release this. A forced "
-            "release keeps both",
+            f"it may replace or repeat {earlier[-1].named}, which has no one sender. {_remedy(earlier[-1], source)}. "
+            "Then release this file. A forced release keeps both",
         )

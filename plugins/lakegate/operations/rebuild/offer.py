@@ -74,7 +74,7 @@ class Offer:
         for delivery in self.passed:
             feed, arrival = feeds[delivery.contract_version], stored[delivery.id].arrival
             # The ledger has the sender by today's path. Without one, `inputs` asks the path of that time.
-            if feed.contract.source.path != self.feed.contract.source.path and not arrival.sender_by_hand:
+            if feed.contract.source.path != self.feed.contract.source.path and not arrival.sender_given_by:
                 arrival = arrival.copy_with(sender={})
             pairs = zip(feed.inputs(arrival), self.feed.inputs(delivery.arrival), strict=True)
             files += [_File(delivery, feed.contract, then, now) for then, now in pairs]

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from lakegate.contract.place import Sender
+from lakegate.contract.place import Sender, describe_sender
 from lakegate.decisions.rebuild import left_undated, objections, redated, successors
-from lakegate.decisions.senders import in_doubt, misplaced, new_senders
+from lakegate.decisions.senders import misplaced
 from lakegate.errors import UsageError
 from lakegate.findings import Findings, Problem
 from lakegate.iceberg.catalog import create_table, retry_commit
@@ -22,6 +22,7 @@ from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest
 from lakegate.pipeline.outdated_dates import new_dates
 from lakegate.pipeline.runner import run_checks
+from lakegate.pipeline.senders import renamed
 from lakegate.pipeline.staged_rows import StagedRows
 from lakegate.problems import Code
 from lakegate.project.landing import ANY_DATE, DateRange
@@ -49,7 +50,9 @@ def rebuild(
     Only with `reread` may a stored value change. `sender` is given to the deliveries whose paths show none.
     """
     dates.check(feed.contract.source.pattern)
-    given = feed.contract.source.given_sender(sender or {})
+    given = feed.contract.source.given_sender(sender or {}, whole=False)
+    if unexpected := feed.contract.source.unexpected(given):
+        raise UsageError(f"source.expect does not list {describe_sender(unexpected)}")
     if given and dates:
         raise UsageError("--sender goes with a rebuild of all dates")
     job = _Rebuild(feed, by, dates, reread, given, Manifest(feed=feed.name, contract=feed.contract))
@@ -70,8 +73,9 @@ class _Rebuild:
     _staged: dict[tuple[str, ...], StagedRows] = field(default_factory=dict)  # kept for the attempt after a lost race
 
     def attempt(self) -> Rebuilt:
-        feed, state = self.feed, self._with_senders(self._read())
+        feed, (state, doubts) = self.feed, self._with_senders(self._read())
         passed, superseded_by, objected = self._regroup(state)
+        objected |= doubts
         chosen = [delivery for delivery in passed if delivery.business_date in self.dates]
         if self.dates and not chosen:
             return Rebuilt()
@@ -122,14 +126,14 @@ class _Rebuild:
             return self.feed.read(mending=True)
         return state
 
-    def _with_senders(self, state: TableState) -> TableState:
-        """A rebuild of some dates cannot move rows of the others, so it takes the senders as a load does."""
+    def _with_senders(self, state: TableState) -> tuple[TableState, dict[str, str]]:
+        """With the doubts about them. A rebuild of some dates cannot move the others' rows, so it is like a load."""
         if self.dates:
-            return state
-        source, ledger = self.feed.contract.source, state.ledger
-        deliveries = ledger.deliveries() if source.sender_path or ledger.head.senders_by else []
-        senders = new_senders(deliveries, source, given=self.sender)
-        return replace(state, ledger=ledger.with_senders(source.sender_path, senders))
+            return state, {}
+        ledger, renaming = renamed(state.ledger.stored or state.ledger, self.feed.contract.source, self.sender)
+        if self.sender and not renaming.given:
+            raise UsageError("every delivery has a sender already, or parts from several, so --sender would do nothing")
+        return replace(state, ledger=ledger), renaming.doubts
 
     def _regroup(self, state: TableState) -> tuple[list[Delivery], dict[str, str | None], dict[str, str]]:
         """The deliveries that have passed, by their new ranks; each one's successor; and the guards' objections."""
@@ -140,12 +144,11 @@ class _Rebuild:
         reranked = dates and self.feed.mode.rank_decides
         if reranked and self.dates:
             raise UsageError("source.path now gives loaded files other business dates. Rebuild all dates")
-        regrouped = state.ledger.new_senders and misplaced(passed, self.feed.mode)
-        objected = in_doubt((d for d in passed if d.id in state.ledger.new_senders), contract.source)
+        regrouped = state.ledger.moved and misplaced(passed, self.feed.mode)
         if not (reranked or regrouped) and terms and terms.mode == contract.mode:
-            return passed, {delivery.id: delivery.superseded_by for delivery in passed}, objected
+            return passed, {delivery.id: delivery.superseded_by for delivery in passed}, {}
         superseded_by = successors(passed, contract)
-        objected = objections(passed, superseded_by, contract) | objected
+        objected = objections(passed, superseded_by, contract)
         if reranked:
             objected |= left_undated(stored, dates)
         return passed, superseded_by, objected
