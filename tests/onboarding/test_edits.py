@@ -53,3 +53,19 @@ def test_lint_makes_no_home(lake):
     lake.contract()
     assert lake.run("lint").status == 0
     assert not lake.home.exists()
+
+
+def test_the_sql_behind_a_key_cannot_change_without_a_rebuild(lake):
+    columns = """name: string
+      plain: {type: string, sql: %s, keep: false}
+      code: {type: string, sql: md5(plain)}"""
+    hashed = ITEMS.replace("name: string", columns).replace("key: [id]", "key: [code]\n    mode: merge")
+    lake.contract(hashed % "name")
+    lake.land("items/a.csv", "id,name\n1,A\n")
+    lake.load()
+    lake.contract(hashed % "lower(name)")
+    lake.land("items/b.csv", "id,name\n2,A\n")
+    assert "the `sql` behind its key" in lake.load().err
+    assert lake.run("rebuild", "items", "--reread").status == 0
+    lake.load()
+    assert lake.ids() == [2]

@@ -215,3 +215,23 @@ def test_a_file_that_fails_the_draft_is_named(lake):
     faults = [(problem["file"][-5:], problem["code"]) for problem in result.json["problems"]]
     assert (result.status, faults) == (3, [("2.csv", "too_many_fields"), ("3.csv", "empty_file")])
     assert "a: long" in result.json["contract"]
+
+
+@pytest.mark.parametrize(
+    ("files", "remark"),
+    [
+        ({"S1_20250401.csv": "id,n\n1,2\n", "S1_20250401_v2.csv": "id,n\n1,3\n"}, "look like revisions of one file"),
+        (
+            {
+                "a_20250401.csv": "1,10,2.5\n2,20,3.5\n",
+                "b_20250401.csv": "qty,id,amt\n1,2,2.5\n",
+                "c_20250401.csv": "id,qty,amt\n1,2,2.5\n",
+            },
+            "The headers differ in order, and a_20250401.csv has none",
+        ),
+    ],
+)
+def test_a_draft_says_what_it_had_to_assume(lake, files, remark):
+    for name, text in files.items():
+        lake.write(f"drop/{name}", text)
+    assert remark in lake.run("infer", lake.root / "drop").err

@@ -160,3 +160,42 @@ def test_a_report_names_the_layout(lake):
         lake.land(f"items/{day}.csv", f"id,paid_on\n{id_},25/04/2025\n")
     assert [delivery["layout"] for delivery in lake.load().deliveries] == ["until 2025-03-31", None]
     assert "Layout: until 2025-03-31" in lake.run("why", "items", "2025-03-31.csv").out
+
+
+def test_xml_does_not_inherit_a_tables_encoding_and_decimal_mark(lake):
+    lake.contract("""
+        table: test.items
+        source: {path: "items/{site}.*", encoding: cp1252, decimal: ","}
+        columns: {name: string, kg: "decimal(8,3)"}
+        layouts: [{for: {site: osaka}, source: {format: xml, record: r}}]
+    """)
+    lake.land("items/osaka.xml", "<all><r><name>Größe</name><kg>1.250</kg></r></all>")
+    lake.load()
+    assert lake.query("SELECT name, kg FROM test.items") == [{"name": "Größe", "kg": "1.250"}]
+
+
+def test_a_file_that_also_has_a_column_of_the_path_gets_advice_that_works(lake):
+    contract = """
+        table: test.items
+        source: {path: "items/{site}.csv"}
+        columns:
+          site: {type: string, from: "{site}"}
+          id: int
+          """
+    lake.contract(contract)
+    lake.land("items/oslo.csv", "Site,id\nOslo,1\n")
+    ((problem,),) = (delivery["problems"] for delivery in lake.load().deliveries)
+    lake.contract(contract + problem["message"].split("`")[1])
+    assert lake.run("release", "items", "oslo.csv").status == 0
+
+    lake.contract(contract + 'label: {type: string, from: "site-{site}"}')
+    assert "items.yaml:6: columns.label.from: a field of the path stands alone" in lake.run("lint").out
+
+
+def test_a_layout_is_offered_for_an_expression_whose_column_was_renamed(lake):
+    contract = "table: test.items\nsource: {path: 'items/{date}.csv'}\ncolumns: {%s, twice: {type: int, sql: %s}}\n"
+    lake.contract(contract % ("a: int", "a * 2"))
+    lake.land("items/2025-03-01.csv", "a\n1\n")
+    lake.load()
+    lake.contract(contract % ("b: {type: int, was: a}", "b * 3"))
+    assert "b * 2" in lake.run("rebuild", "items").err

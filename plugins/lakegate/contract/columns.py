@@ -1,6 +1,7 @@
 """`columns`: each column's type and options."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
@@ -110,6 +111,16 @@ class Column(Settings):
 def declared_name(name: str, column: Column) -> str:
     """The name that a column has in the contract's file, from before its pivot was expanded."""
     return name.removesuffix(_suffix(column.pivot.value)) if column.pivot and column.pivot.value else name
+
+
+def expressions_behind(names: Iterable[str], columns: dict[str, Column]) -> list[str]:
+    """The `sql` of these columns, and of any that those may read."""
+    wanted, found = set(names), []
+    for name, column in reversed(columns.items()):
+        if column.sql and name in wanted:
+            found.append(" ".join(column.sql.split()))
+            wanted.update(re.findall(r"\w+", column.sql.lower()))
+    return sorted(found)
 
 
 def _suffix(value: str) -> str:

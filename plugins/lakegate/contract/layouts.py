@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from lakegate.contract.base import Names, Settings, TimeZone
 from lakegate.contract.columns import Column, declared_name
-from lakegate.contract.formats import formats_with
+from lakegate.contract.formats import TABLES, formats_with
 from lakegate.contract.place import Sender, sender_key
 from lakegate.contract.reading import Reading
 from lakegate.contract.source import LANDING_SETTINGS, Source
@@ -130,9 +130,14 @@ def is_hidden(layout: Layout, earlier: Sequence[Layout], source: Source) -> bool
     return all(any(other.fits(sender, day) for other in rivals) for sender in senders)
 
 
-def applies_to(setting: str, format_: str) -> bool:
-    """A layout with another format leaves the source's other settings behind."""
-    return format_ in (formats_with(setting) or [format_])
+def inherited(source: Changes, format_: str) -> Changes:
+    """Those of the contract's settings that hold for a layout with this format.
+
+    A table's encoding and decimal mark say nothing of the XML or JSON that another sender's program writes.
+    """
+    to_a_program = source.get("format", "csv") in TABLES and format_ not in TABLES
+    kept = {name: value for name, value in source.items() if format_ in (formats_with(name) or [format_])}
+    return {name: value for name, value in kept.items() if not (to_a_program and name in ("encoding", "decimal"))}
 
 
 def _changed_source(source: Source, changes: Changes) -> Source:
@@ -144,8 +149,7 @@ def _changed_source(source: Source, changes: Changes) -> Source:
     settings, format_ = source.model_dump(exclude_defaults=True), changes.get("format", source.format)
     if "format" in _unset(changes):
         format_ = Source.model_fields["format"].default
-    kept = {name: value for name, value in settings.items() if applies_to(name, format_)}
-    return _changed(Source, kept, changes)
+    return _changed(Source, inherited(settings, format_), changes)
 
 
 def _changed_columns(columns: Mapping[str, Column], changes: Mapping[str, Changes]) -> dict[str, Column]:

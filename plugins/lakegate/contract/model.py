@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from lakegate.contract.base import Names, Settings, TimeZone, accepted_by
-from lakegate.contract.columns import Column, expand_pivots
+from lakegate.contract.columns import Column, expand_pivots, expressions_behind
 from lakegate.contract.layouts import Layout, check_layouts
 from lakegate.contract.place import Sender
 from lakegate.contract.reading import Reading
@@ -74,7 +74,10 @@ class Contract(Settings):
             if column.keep
         }
         partitions = [parse_partition(spelling) for spelling in self.partition_by]
-        return TableDefinition(self.table, columns, partitions, self.mode, self.key, self.order_by, self.timezone)
+        key_sql = expressions_behind([*self.key, *self.order_by], self.columns)
+        return TableDefinition(
+            self.table, columns, partitions, self.mode, self.key, self.order_by, self.timezone, key_sql
+        )
 
     @cached_property
     def reading(self) -> Reading:

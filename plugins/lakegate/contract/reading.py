@@ -47,6 +47,8 @@ class Reading:
                 raise SettingError("a required or key column cannot be absent", "columns", name, "may_be_absent")
             if column.path_field:
                 self._check_path_field(name, column.path_field)
+            else:
+                self._check_no_placeholder(name, column.headers or ())
         self._check_fields_differ()
 
     def _check_path_field(self, name: str, wanted: str) -> None:
@@ -54,6 +56,14 @@ class Reading:
         if not (pattern.dated if wanted == "date" else wanted in pattern.fields):
             advice = f"If the file's header says {{{wanted}}}, write `from: {wanted}`, which matches it too"
             raise SettingError(f"source.path has no {{{wanted}}}. {advice}", "columns", name, "from")
+
+    def _check_no_placeholder(self, name: str, headers: tuple[str, ...]) -> None:
+        pattern = self.source.pattern
+        for field_ in (*pattern.fields, *(["date"] if pattern.dated else [])):
+            if any(f"{{{field_}}}" in header or f"{{{field_}:" in header for header in headers):
+                advice = "The column's `format` spells a date, and `sql` can join several columns"
+                message = f'a field of the path stands alone, as in `from: "{{{field_}}}"`. {advice}'
+                raise SettingError(message, "columns", name, "from")
 
     def _check_fields_differ(self) -> None:
         readers: dict[Location | str, str] = {}

@@ -27,6 +27,7 @@ class TableDefinition:
     key: Sequence[str]
     order_by: Sequence[str]
     timezone: str
+    key_sql: Sequence[str] = ()  # the expressions that `key` and `order_by` depend on
 
     @property
     def columns_with_lineage(self) -> list[TableColumn]:

@@ -194,8 +194,11 @@ def _changed_terms(terms: Terms, definition: TableDefinition) -> list[SettingErr
         "mode": (terms.mode, definition.mode),
         "timezone": (terms.timezone, definition.timezone),
     }
-    return [
+    changes = [
         SettingError(f"its rows were loaded with {name} {old}, not {new}".replace("'", ""), name)
         for name, (old, new) in compared.items()
         if old != new
     ]
+    if not changes and terms.key_sql != list(definition.key_sql):  # new rows might never meet their earlier versions
+        changes.append(SettingError("the `sql` behind its key or order_by has changed", "key"))
+    return changes

@@ -18,6 +18,7 @@ class Terms(Record):
     order_by: list[str]
     mode: str
     timezone: str
+    key_sql: list[str] = []
 
     @classmethod
     def of(cls, definition: TableDefinition) -> Self:
@@ -27,6 +28,7 @@ class Terms(Record):
             order_by=list(definition.order_by),
             mode=definition.mode,
             timezone=definition.timezone,
+            key_sql=list(definition.key_sql),
         )
 
 

@@ -56,13 +56,17 @@ def _compare(project: Project, name: str, contract: Contract, catalog: Catalog, 
         # With a date, a file that is later than all of them still loads.
         found = edits.notes if contract.source.pattern.dated else edits.refused
         found.append(str(project.mistake(name, message, "source", "path")))
-    for column in _newly_worked_out(contract, ledger):
-        message = f"holds for new files only. To work it out for the earlier rows too: {remedy}"
+    for column, is_new in _newly_worked_out(contract, ledger):
+        message = "holds for new files only. To work it out for the earlier rows too: "
+        message += remedy if is_new else f"{remedy} --reread"
         edits.notes.append(str(project.mistake(name, message, "columns", column)))
 
 
-def _newly_worked_out(contract: Contract, ledger: Ledger) -> Iterator[str]:
-    """The stored columns whose `sql` or path field is not what the oldest loaded delivery was read with."""
+def _newly_worked_out(contract: Contract, ledger: Ledger) -> Iterator[tuple[str, bool]]:
+    """The stored columns whose `sql` or path field is not what the oldest loaded delivery was read with.
+
+    Each comes with whether it is new.
+    """
     worked_out = {name: column for name, column in contract.columns.items() if column.keep and not column.is_in_file}
     if not (worked_out and (oldest := ledger.first_loaded())):
         return
@@ -71,4 +75,4 @@ def _newly_worked_out(contract: Contract, ledger: Ledger) -> Iterator[str]:
     for name, column in worked_out.items():
         before = then.get(name) or then.get(column.was or "")
         if not before or (before.sql, bool(before.path_field)) != (now[name].sql, bool(now[name].path_field)):
-            yield declared_name(name, column)
+            yield declared_name(name, column), not before

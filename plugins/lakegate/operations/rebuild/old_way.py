@@ -10,7 +10,7 @@ from typing import Any
 from lakegate.contract.base import Settings
 from lakegate.contract.columns import Column, declared_name
 from lakegate.contract.formats import NESTED
-from lakegate.contract.layouts import KEPT_BY_SQL, TABLE_OPTIONS, UNSET, Changes, Layout, applies_to
+from lakegate.contract.layouts import KEPT_BY_SQL, TABLE_OPTIONS, UNSET, Changes, Layout, inherited
 from lakegate.contract.reading import Reading
 from lakegate.contract.source import LANDING_SETTINGS, USUAL_QUOTE, Source
 from lakegate.contract.types import ColumnType
@@ -46,8 +46,8 @@ def old_way(then: Reading, now: Reading, base: Reading, renames: Mapping[str, st
             declared[name] = _old_column(then, pairs[name], replace(now, source=source), name)
         else:
             declared[name] = _new_column(then, now, name, faults)
-        if name in pairs and _in_todays_names(declared[name].sql, today) == now.declared[name].sql:
-            declared[name] = declared[name].model_copy(update={"sql": now.declared[name].sql})
+        if name in pairs:
+            declared[name] = declared[name].model_copy(update={"sql": _in_todays_names(declared[name].sql, today)})
     declared |= {name: _unkept(then, name) for name in _still_needed(then, today.keys())}
     wanted = replace(now, source=source, declared=declared, timezone=then.timezone)
     if source.header:
@@ -57,9 +57,8 @@ def old_way(then: Reading, now: Reading, base: Reading, renames: Mapping[str, st
 
 def layout_changes(base: Reading, wanted: Reading) -> Changes:
     """The keys of a layout, all but its condition, that turn the contract's own reading into the wanted one."""
-    source = _difference(base.source, wanted.source)
-    # A layout's format takes the settings of other formats away.
-    source = {name: value for name, value in source.items() if applies_to(name, wanted.source.format)}
+    start = Source.model_construct(**inherited(dict(base.source), wanted.source.format))
+    source = _difference(start, wanted.source)
     changes = {
         "timezone": wanted.timezone if wanted.timezone != base.timezone else None,
         "source": _with_unset(source),
@@ -169,8 +168,8 @@ def _new_column(then: Reading, now: Reading, name: str, faults: Faults) -> Colum
 
 
 def _in_todays_names(expression: str | None, today: Mapping[str, str]) -> str | None:
-    """Only to tell that an expression has merely followed a rename. What is in single quotes is text."""
-    return expression and re.sub(r"'[^']*'|\w+", lambda word: today.get(word[0], word[0]), expression)
+    """What is in single quotes is text, and a word before a bracket is a function."""
+    return expression and re.sub(r"'[^']*'|\w+\s*\(|\w+", lambda word: today.get(word[0], word[0]), expression)
 
 
 def _still_needed(then: Reading, staying: Collection[str]) -> list[str]:

@@ -93,8 +93,20 @@ def named_header(fields: list[str], reading: Reading, line: int | None) -> Heade
             if not cell.strip():
                 unnamed.append(i)
             elif matched[i] is None:
-                problems += EXTRA.of(excerpt(cell)).problems([Sample(line=line, value=excerpt(cell))])
+                problems += _extra(cell, reading).problems([Sample(line=line, value=excerpt(cell))])
     return Header(reading, len(fields), positions, fields, unnamed, missing, problems)
+
+
+def _extra(cell: str, reading: Reading) -> Kind:
+    not_read = {name: name for name in reading.declared if name not in reading.columns}
+    if not (not_read and (name := finder(not_read, {})([cell])[0])):
+        return EXTRA.of(excerpt(cell))
+    origin = "its `sql`" if reading.declared[name].sql else "the path"
+    message = (
+        f"extra column: the contract takes {name} from {origin}, and the file has it too. Pass over it with a column "
+        f"such as `file_{name}: {{type: string, from: {name}, keep: false, may_be_absent: true}}`"
+    )
+    return Kind(Code.EXTRA_COLUMN, message, excerpt(cell))
 
 
 def positional_header(width: int, reading: Reading) -> Header:

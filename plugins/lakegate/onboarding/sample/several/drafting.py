@@ -4,6 +4,8 @@ Their paths give each a sender and a date. They are then sorted by header, their
 the ways in which they are written become layouts, and each is tried under the draft.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
@@ -17,6 +19,7 @@ from lakegate.onboarding.sample.contents.survey import validated
 from lakegate.onboarding.sample.inferred import DECIMAL_COMMA, Inferred, new_draft, remarks
 from lakegate.onboarding.sample.paths.listing import Listing
 from lakegate.onboarding.sample.paths.pattern import DraftedPath, draft_path
+from lakegate.onboarding.sample.paths.words import is_revision, tokens
 from lakegate.onboarding.sample.several.encodings import UTF_8, Encodings
 from lakegate.onboarding.sample.several.habits import orders_giving, spells
 from lakegate.onboarding.sample.several.layouts import Writing, draft_layouts
@@ -217,7 +220,28 @@ class _Feed:
         return list(map(list, keys))
 
     def _doubts(self) -> list[str]:
-        return [*self._path.notes, *self._types.notes]
+        return [*self._path.notes, *self._types.notes, *self._revisions(), *self._unknown_orders()]
+
+    def _revisions(self) -> Iterator[str]:
+        by_place = defaultdict(list)
+        for file in self._files:
+            by_place[file.who, file.day].append(file)
+        for (_, day), own in by_place.items():
+            words = [set(tokens(file.name)) for file in own]
+            if day and any(map(is_revision, words[0].union(*words) - words[0].intersection(*words))):
+                yield (
+                    f"{some_files(own)} look like revisions of one file, and this draft loads them all. For the last "
+                    "to count, set `mode: replace_date` and `on_change: replace`."
+                )
+                return
+
+    def _unknown_orders(self) -> Iterator[str]:
+        groups = self._family.groups
+        headless = [file for group in groups if not group.shape.source.get("header", True) for file in group.files]
+        orders = {tuple(group.names.values()) for group in groups}
+        if headless and len(orders) > 1:
+            taken = ", ".join(column.name for column in self._family.columns)
+            yield f"The headers differ in order, and {some_files(headless)} has none. Check that it has {taken}."
 
     def notes(self) -> list[str]:
         notes = self._doubts()

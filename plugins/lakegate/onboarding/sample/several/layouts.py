@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
 
-from lakegate.contract.layouts import UNSET
+from lakegate.contract.layouts import UNSET, inherited
 from lakegate.contract.place import Sender, sender_key
 from lakegate.onboarding.sample.several.samples import SampleFile, some_files
 from lakegate.onboarding.sample.several.settling import Settled
-from lakegate.onboarding.sample.several.sorting import Settings, applying
+from lakegate.onboarding.sample.several.sorting import Settings
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _values(files: Sequence[SampleFile], name: str) -> list[str]:
 def _changes(base: Writing, other: Writing) -> Settings:
     format_ = other.source.get("format", "csv")
     source = _changed(
-        applying(base.source, format_), other.source, {"format": "csv", "encoding": "utf-8", "header": True}
+        inherited(base.source, format_), other.source, {"format": "csv", "encoding": "utf-8", "header": True}
     )
     columns = {name: _changed(base.columns[name], own, {"from": name}) for name, own in other.columns.items()}
     changes = {"source": source, "columns": {name: own for name, own in columns.items() if own}}
