@@ -10,13 +10,14 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from lakegate.airflow.assets import ONLY_CHECK, load_dag_id, table_asset
 from lakegate.airflow.scheduling.activity import another_run_will_publish
+from lakegate.airflow.scheduling.awaited import landed_on
 from lakegate.airflow.scheduling.broken_dags import ReportedMistakes, readable_text, register_dag
 from lakegate.airflow.scheduling.run_dates import dates_to_load, expected_date
 from lakegate.airflow.tasks.base import FeedOperator, StepOperator, log_outcomes, log_reports, open_feed
 from lakegate.airflow.tasks.glue import EngineStepOperator
 from lakegate.airflow.triggers.landing import FileTrigger, landing_area, where_files_land
 from lakegate.project import Project
-from lakegate.project.landing import is_ready
+from lakegate.project.roster import Roster, some_of
 
 if TYPE_CHECKING:
     from lakegate.pipeline.feed import Feed
@@ -24,9 +25,9 @@ if TYPE_CHECKING:
 
 
 class WaitForFilesSensor(FeedOperator, BaseSensorOperator):
-    """A scheduled run waits for its business date's file, up to the contract's `wait`. Other runs do not wait.
+    """A scheduled run waits for its business date's file from each expected sender, up to the contract's `wait`.
 
-    The run goes on either way, to take any late files. It is `finish` that reports a missing one.
+    Other runs do not wait. The run goes on either way, to take what has come. It is `finish` that reports the rest.
     """
 
     def work(self, project: Project, context: Context) -> None:
@@ -41,18 +42,28 @@ class WaitForFilesSensor(FeedOperator, BaseSensorOperator):
         if not (day and heading.schedule):
             return
         deadline = run.run_after + heading.schedule.wait
-        if time.time() >= deadline.timestamp() or is_ready(environment.landing, heading.source, day):
+        if time.time() >= deadline.timestamp():
             return
+        roster, landed = Roster(heading.source), landed_on(environment.landing, heading.source, day)
+        if not roster.awaited((), landed):
+            return
+        from lakegate.airflow.scheduling.due import attendance_of
         from lakegate.pipeline.feed import BaseFeed
 
         feed = BaseFeed(self.feed, heading, environment, environment.catalog(create=True), project=project)
-        if day not in feed.read_ledger().business_dates():  # it may have been loaded by name, or removed after its load
-            self.log.info("Waiting until %s for the file of %s", deadline, day)
-            trigger = FileTrigger(landing_area(environment), where_files_land(heading), str(day), deadline.timestamp())
+        # A file may have been loaded by name, or removed after its load.
+        recorded = attendance_of(feed, feed.read_ledger()).on(day).come
+        if awaited := roster.awaited(recorded, landed):
+            senders = f" from {some_of(awaited, 50)}" if roster.is_listed else ""
+            self.log.info("Waiting until %s for the file of %s%s", deadline, day, senders)
+            area, source = landing_area(environment), where_files_land(heading)
+            trigger = FileTrigger(area, source, str(day), deadline.timestamp(), sorted(recorded))
             self.defer(trigger=trigger, method_name="execute_complete")
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> None:
-        self.log.info("The file has landed" if event["landed"] else "The wait is over, and there is no file")
+        self.log.info(
+            "Every expected file has landed" if event["landed"] else "The wait is over, and a file is missing"
+        )
 
 
 class PlanOperator(FeedOperator):
@@ -188,7 +199,7 @@ class PublishOperator(StepOperator, EngineStepOperator):
 
 
 class FinishOperator(StepOperator):
-    """Tidies up, reports dates without a file, and fails the run if a file is held or one of its dates has no rows.
+    """Tidies up, reports missing files, and fails the run if a file is held or one of its dates has no rows.
 
     It is a task of its own because Airflow records an asset event only when its task succeeds: `publish` must not
     fail for a held file, and its event is safe only once it has ended.

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SIGNS = {
     "loaded": "#",
+    "partial": "+",
     "held": "H",
     "missing": "M",
     "stalled": "S",
@@ -25,6 +26,8 @@ SIGNS = {
     "undone": "u",
     "duplicate": "=",
 }
+
+MAX_DATES = 3  # of one feed's senders
 
 app = typer.Typer()
 
@@ -62,6 +65,7 @@ def status(
         print_json({"as_of": result.as_of, "totals": result.totals, "feeds": summaries})
     elif feeds and not as_html:
         _print_feeds(result.overview)
+        _print_senders(result.overview)
         _print_concerns(result.overview)
     exit_unless(result.ok or not check)
 
@@ -83,6 +87,23 @@ def _print_feeds(overview: "Overview") -> None:
     shown = "".join(str(row[2] or "") for row in rows)
     if legend := "  ".join(f"{sign} {state}" for state, sign in SIGNS.items() if sign in shown):
         print(legend)
+
+
+def _print_senders(overview: "Overview") -> None:
+    """Each feed's latest count, and the newest dates on which only some senders have loaded."""
+    from lakegate.overview.concerns import MAX_NAMES, loaded
+    from lakegate.project.roster import some_of
+
+    for feed in overview.readable:
+        partial = [senders for senders in feed.senders if senders.loaded and senders.others][:MAX_DATES]
+        lines = []
+        for senders in feed.senders:
+            if senders == feed.latest_senders or senders in partial:
+                day = f" for {senders.business_date}" if senders.business_date else ""
+                lines.append(f"{feed.name}: {loaded(senders)}{day}")
+                lines += [f"  {state}: {some_of(names, MAX_NAMES)}" for state, names in senders.others.items()]
+        if lines:
+            print(visible_lines(["", *lines]))
 
 
 def _print_concerns(overview: "Overview") -> None:

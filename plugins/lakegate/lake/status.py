@@ -8,7 +8,7 @@ from typing import Self
 from lakegate.findings import Record
 from lakegate.overview.history import Entry, Held
 from lakegate.overview.html import one_file
-from lakegate.overview.model import BrokenFeed, Failing, FeedStatus, Missing, Overview, Untaken
+from lakegate.overview.model import BrokenFeed, Failing, FeedStatus, Missing, Overview, Senders, Untaken
 from lakegate.pipeline.unclaimed import Unclaimed
 
 
@@ -29,6 +29,7 @@ class FeedResult(Record):
     stalled: list[Untaken] = []
     unclaimed: list[Unclaimed] = []
     waiting: list[Untaken] = []
+    senders: list[Senders] = []  # by date, the newest first, in a feed with `expect`
     calendar: dict[str, str | None] = {}  # each day's state, by ISO date
 
     @classmethod
@@ -45,6 +46,7 @@ class FeedResult(Record):
             rows=feed.table_rows,
             deliveries=feed.history.counts,
             last_loaded=feed.history.last_loaded,
+            senders=feed.senders,
             calendar={str(day.day): day.state for day in calendar},
             **feed.by_state,
         )

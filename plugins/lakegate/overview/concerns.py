@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from lakegate.overview.model import BrokenFeed, Failing, FeedStatus
+from lakegate.overview.model import BrokenFeed, Failing, FeedStatus, Missing, Senders
 from lakegate.pipeline.unclaimed import ADVICE
 from lakegate.project.calendar import describe_spans
+from lakegate.project.roster import some_of
 
 # These limits keep one feed's bad month from burying the other feeds.
 MAX_HELD = 3
 MAX_REASONS = 3
 MAX_DATES = 5
 MAX_UNCLAIMED = 5
+MAX_NAMES = 12
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,7 @@ def concerns(feed: FeedStatus | BrokenFeed) -> Iterator[Concern]:
         yield Concern("held", f"and {counted(len(more), 'more file')}", [], min(file.since for file in more))
 
     if feed.missing:
-        newest, *others = feed.missing
-        due = f"was due by {clock(newest.since, feed.contract.timezone)}"
-        reasons = [
-            f"the marker {marker} {due}" if newest.lacks_marker else f"the file for {newest.business_date} {due}"
-        ]
-        if others:
-            spans = describe_spans(file.business_date for file in others)[::-1]
-            reasons.append(f"also missing: {', '.join(_first(spans, MAX_DATES))}")
-        yield Concern("missing", newest.path, reasons, newest.since)
+        yield _missing(feed, *feed.missing)
 
     explained = {path for job in feed.failing for path in job.paths}
     if stalled := [file for file in feed.stalled if file.path not in explained]:
@@ -61,6 +55,21 @@ def concerns(feed: FeedStatus | BrokenFeed) -> Iterator[Concern]:
         yield Concern("unclaimed", unclaimed.path, reasons if i == 0 else [], unclaimed.landed_at)
     if older := feed.unclaimed[:-MAX_UNCLAIMED]:
         yield Concern("unclaimed", f"and {counted(len(older), 'older file')}", [], older[0].landed_at)
+
+
+def _missing(feed: FeedStatus, newest: Missing, *others: Missing) -> Concern:
+    day, due = newest.business_date, f"due by {clock(newest.since, feed.contract.timezone)}"
+    what = f"the marker {feed.contract.source.done}" if newest.lacks_marker else f"the file for {day}"
+    if newest.senders:
+        reasons = [f"{what} was {due} from {some_of(newest.senders, MAX_NAMES)}", loaded(feed.senders_on([day])[day])]
+    else:
+        reasons = [f"{what} was {due}"]
+    if others:
+        spans = describe_spans(file.business_date for file in others)[::-1]
+        names = list(dict.fromkeys(name for file in others for name in file.senders))
+        whose = f" (from {some_of(names, MAX_NAMES)})" if names else ""
+        reasons.append(f"also missing: {', '.join(_first(spans, MAX_DATES))}{whose}")
+    return Concern("missing", newest.path, reasons, newest.since)
 
 
 def _failing(feed: FeedStatus, job: Failing) -> Concern:
@@ -79,6 +88,14 @@ def verdict(troubled: int, feeds: int) -> str:
     if troubled:
         return f"{troubled:,} of {counted(feeds, 'feed')} {'needs' if troubled == 1 else 'need'} attention"
     return f"Nothing is missing or held in {counted(feeds, 'feed')}"
+
+
+def share(senders: Senders) -> str:
+    return f"{senders.loaded:,} of {senders.expected:,}"
+
+
+def loaded(senders: Senders) -> str:
+    return f"{share(senders)} senders loaded"
 
 
 def counted(number: int, noun: str) -> str:

@@ -17,11 +17,12 @@ from lakegate import reports
 from lakegate.modes import MODES
 from lakegate.overview import concerns
 from lakegate.overview.history import Entry
-from lakegate.overview.model import DAY_STATES, TROUBLES, BrokenFeed, Day, FeedStatus, Overview
+from lakegate.overview.model import DAY_STATES, TROUBLES, BrokenFeed, Day, FeedStatus, Overview, Senders
 from lakegate.text import visible
 
 PAGE_ROWS = 60
 MONTHS = 4
+NAMES_SHOWN = 20  # of a date's senders in one state. The others unfold
 REPORTS_IN_FILE = 20  # for each feed
 
 _STYLE, _SCRIPT = (
@@ -144,10 +145,18 @@ def _feed_values(feed: FeedStatus | BrokenFeed, chosen: Selection) -> dict[str, 
         "entries": entries[:PAGE_ROWS],
         "has_older": len(entries) > PAGE_ROWS,
         "reasons": {file.id: file.reasons for file in feed.history.held},
+        "senders": _senders(feed, chosen.day),
         "months": months,
         "earlier": months[0][0].day - timedelta(days=1),
         "later": months[-1][-1].day + timedelta(days=28 * MONTHS),
     }
+
+
+def _senders(feed: FeedStatus, day: date | None) -> list[Senders]:
+    """Those of the chosen day, or else the latest and those of each recent date that is not complete."""
+    if day and feed.contract.source.pattern.dated:
+        return list(feed.senders_on([day]).values())
+    return [senders for senders in feed.senders if senders.others or senders == feed.latest_senders]
 
 
 def _last_active(feed: FeedStatus) -> date:
@@ -194,5 +203,6 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"DAY_STATES": DAY_STATES, "TROUBLES": TROUBLES, "report": reports, "words": concerns}
+_TEMPLATES.globals |= {"NAMES_SHOWN": NAMES_SHOWN}
 _TEMPLATES.globals |= {"modes": MODES, "style": _STYLE, "script": _SCRIPT, "policy": POLICY}
 _TEMPLATES.filters |= {"number": "{:,}".format, "percent": _percent}

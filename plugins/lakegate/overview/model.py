@@ -1,18 +1,20 @@
 """The state of each feed, given its contract, ledger, landed files and the time. Pure."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import ClassVar
 
 from lakegate.contract.model import Contract
-from lakegate.contract.path_pattern import with_date
+from lakegate.contract.path_pattern import with_place
 from lakegate.overview.history import History
 from lakegate.pipeline.glue.backoff import Failures
 from lakegate.pipeline.unclaimed import Unclaimed
+from lakegate.project.attendance import Attendance, Turnout
 from lakegate.project.calendar import GRACE, Calendar, days_between
+from lakegate.project.roster import Sighting
 
 # A day that is in several of these states takes the first.
 DAY_STATES = {
@@ -20,6 +22,7 @@ DAY_STATES = {
     "missing": "The schedule expected a file, and its wait is over",
     "stalled": "A file has landed, and a run should have taken it by now",
     "waiting": "A file has landed, and a run is still to take it",
+    "partial": "Only some of the expected senders have their rows in the table",
     "loaded": "The rows are in the table",
     "superseded": "A later delivery took its place",
     "undone": "Someone took it back or dismissed it",
@@ -35,6 +38,7 @@ class Untaken:
     """A landed delivery that is not in the ledger."""
 
     path: str
+    sender: str
     business_date: date | None
     landed_at: datetime
     complete: bool  # False while its parts lack their marker
@@ -46,6 +50,28 @@ class Missing:
     path: str
     since: datetime
     lacks_marker: bool
+    senders: list[str]  # empty in a feed without `expect`
+
+
+@dataclass(frozen=True)
+class Senders:
+    """How many of the senders in `expect` have loaded for a date, and where each of the others stands."""
+
+    business_date: date | None  # None in a feed without dates, where any delivery counts
+    expected: int
+    loaded: int
+    missing: list[str]
+    held: list[str]
+    undone: list[str]
+    waiting: list[str]
+    due: list[str]
+    absent: list[str]  # no schedule expects this date, or the sender began later
+
+    @property
+    def others(self) -> dict[str, list[str]]:
+        """By state, the most pressing first."""
+        states = ("missing", "held", "undone", "waiting", "due", "absent")
+        return {state: names for state in states if (names := getattr(self, state))}
 
 
 @dataclass(frozen=True)
@@ -64,10 +90,13 @@ class Failing:
 class Day:
     day: date
     counts: Counter[str]
+    senders: Senders | None = None
 
     @property
     def state(self) -> str | None:
-        return next((state for state in DAY_STATES if state in self.counts), None)
+        state = next((state for state in DAY_STATES if state in self.counts), None)
+        is_partial = state in ("loaded", "superseded") and self.senders and self.senders.others
+        return "partial" if is_partial else state
 
 
 @dataclass(frozen=True)
@@ -120,34 +149,55 @@ class FeedStatus:
         if not (last := self._last_overdue):
             return []
         first = min(self.today - timedelta(days=self.days - 1), last)
-        missing = self._schedule.missing(self._expected_days(first, last), self._arrived, self.now)
-        with_parts = {file.business_date for file in self.untaken}
-        return [
-            Missing(day, with_date(self.contract.source.path, day), deadline, day in with_parts)
-            for day, deadline in reversed(missing.items())
-        ]
+        lacking = self._attendance.lacking(self._expected_days(first, last))
+        overdue = self._schedule.overdue(lacking, self.now)
+        return [self._missing(day, lacking[day], deadline) for day, deadline in reversed(overdue.items())]
 
     @cached_property
     def stalled(self) -> list[Untaken]:
         """The oldest first."""
-        return sorted((file for file in self._pending if self._is_late(file)), key=lambda file: file.landed_at)
+        return sorted((file for file in self._pending if file in self._late), key=lambda file: file.landed_at)
 
     @cached_property
     def waiting(self) -> list[Untaken]:
-        return [file for file in self._pending if not self._is_late(file)]
+        return [file for file in self._pending if file not in self._late]
 
     def calendar(self, first: date, last: date) -> list[Day]:
         """What the ledger and the schedule say of each day, and what has landed for it."""
         counts = self.history.outcomes(first, last)
-        days = self._expected_days(first, last)
-        missing = self._schedule.missing(days, self._arrived, self.now)
-        for day in days:
-            if day not in self._arrived and self._schedule.deadline(day):
-                counts[day]["missing" if day in missing else "due"] = 1
+        for day, names in self._attendance.lacking(self._expected_days(first, last)).items():
+            if state := self._state_of_lack(day):
+                counts[day][state] = len(names)
         for file in self.untaken:
             if first <= (day := self.day_of(file)) <= last:
-                counts[day]["stalled" if self._is_late(file) else "waiting"] += 1
-        return [Day(day, counts[day]) for day in days_between(first, last)]
+                counts[day]["stalled" if file in self._late else "waiting"] += 1
+        days = days_between(first, last)
+        senders = self.senders_on(day for day in days if counts[day] and self.contract.source.pattern.dated)
+        return [Day(day, counts[day], senders.get(day)) for day in days]
+
+    def senders_on(self, days: Iterable[date | None]) -> dict[date | None, Senders]:
+        """Empty in a feed without `expect`."""
+        turnouts = self._attendance.on_each(days) if self.contract.source.expect else {}
+        return {day: self._senders(day, turnout) for day, turnout in turnouts.items()}
+
+    @cached_property
+    def latest_senders(self) -> Senders | None:
+        """Those of the newest date that a run has taken a file for, or failing that of the first to come."""
+        if not self.contract.source.expect:
+            return None
+        taken = max((day for day in self.history.recorded.dates if day <= self.today), default=None)
+        day = taken or min(self._attendance.dates, default=None) or self._schedule.last_expected(self.now)
+        return self.senders_on([day])[day]
+
+    @cached_property
+    def senders(self) -> list[Senders]:
+        """Those of the last `days`, of a missing date and the latest. The newest come first."""
+        if not (latest := self.latest_senders):
+            return []
+        recent = self.calendar(self.today - timedelta(days=self.days - 1), self.today)
+        found = self.senders_on(file.business_date for file in self.missing)
+        found |= {senders.business_date: senders for senders in (latest, *(day.senders for day in recent)) if senders}
+        return sorted(found.values(), key=lambda senders: senders.business_date or date.min, reverse=True)
 
     def day_of(self, file: Untaken) -> date:
         return file.business_date or self._schedule.local_day(file.landed_at)
@@ -164,11 +214,38 @@ class FeedStatus:
             "waiting": self.waiting,
         }
 
+    def _missing(self, day: date, names: list[str], deadline: datetime) -> Missing:
+        roster = self._attendance.roster
+        path = with_place(self.contract.source.path, roster.senders[names[0]] if len(names) == 1 else {}, day)
+        lacks_marker = self._attendance.has_begun_upload(day, names)
+        return Missing(day, path, deadline, lacks_marker, names if roster.is_listed else [])
+
+    def _senders(self, day: date | None, turnout: Turnout) -> Senders:
+        roster = self._attendance.roster
+        names = {"missing": set(), "due": set(), "absent": turnout.absent}
+        if turnout.lacking:
+            state = self._state_of_lack(day) or "absent"
+            names[state] = names[state] | turnout.lacking
+        names |= {"held": turnout.held, "undone": turnout.emptied, "waiting": turnout.waiting}
+        listed = {state: roster.in_order(found) for state, found in names.items()}
+        return Senders(day, len(roster.senders), len(turnout.loaded), **listed)
+
+    def _state_of_lack(self, day: date | None) -> str | None:
+        """None if the schedule expects nothing for the day."""
+        if not (day and self._began <= day <= self.today and (deadline := self._schedule.deadline(day))):
+            return None
+        return "missing" if deadline <= self.now else "due"
+
     @cached_property
     def _pending(self) -> list[Untaken]:
-        """The untaken files, but for parts without a marker whose date is listed as missing."""
-        missing = {file.business_date for file in self.missing}
-        return [file for file in self.untaken if file.business_date not in missing]
+        """The untaken files, but for parts without a marker whose sender and date are listed as missing."""
+        roster = self._attendance.roster
+        missing = {(file.business_date, name) for file in self.missing for name in file.senders or roster.senders}
+        return [file for file in self.untaken if (file.business_date, roster.counts_for(file.sender)) not in missing]
+
+    @cached_property
+    def _late(self) -> set[Untaken]:
+        return set(filter(self._is_late, self.untaken))
 
     def _is_late(self, file: Untaken) -> bool:
         """A time that is days ahead says nothing of when the file came, and must not keep it waiting for ever."""
@@ -185,13 +262,14 @@ class FeedStatus:
     @cached_property
     def _began(self) -> date:
         """A contract does not say when its feed began, so that is its first file, or else the last one due."""
-        known = [*self.history.business_dates, *(file.business_date for file in self.untaken)]
-        return min((day for day in known if day and day <= self.today), default=self._last_overdue or date.max)
+        known = (day for day in self._attendance.dates if day <= self.today)
+        return min(known, default=self._last_overdue or date.max)
 
     @cached_property
-    def _arrived(self) -> set[date | None]:
+    def _attendance(self) -> Attendance:
         """A file that has landed is not missing, even if no run has taken it yet."""
-        return self.history.business_dates | {file.business_date for file in self.untaken if file.complete}
+        landed = (Sighting(file.sender, file.business_date, file.complete) for file in self.untaken)
+        return Attendance(self.history.recorded, self._last_overdue, self.today, landed)
 
     @cached_property
     def _schedule(self) -> Calendar:
@@ -222,14 +300,14 @@ class Overview:
     @cached_property
     def dates(self) -> list[date]:
         """The calendar's columns. They end with the latest date that it is for any feed."""
-        last = max((feed.today for feed in self._readable), default=self.now.date())
+        last = max((feed.today for feed in self.readable), default=self.now.date())
         return days_between(last - timedelta(days=self.days - 1), last)
 
     @cached_property
     def totals(self) -> dict[str, int]:
-        totals = {"broken": len(self.feeds) - len(self._readable)}
-        return totals | {state: sum(len(feed.by_state[state]) for feed in self._readable) for state in TROUBLES[1:]}
+        totals = {"broken": len(self.feeds) - len(self.readable)}
+        return totals | {state: sum(len(feed.by_state[state]) for feed in self.readable) for state in TROUBLES[1:]}
 
     @property
-    def _readable(self) -> list[FeedStatus]:
+    def readable(self) -> list[FeedStatus]:
         return [feed for feed in self.feeds if isinstance(feed, FeedStatus)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from pyiceberg.catalog import Catalog
 
 from lakegate.contract.model import Contract
+from lakegate.contract.place import sender_name
 from lakegate.errors import LakegateError
 from lakegate.iceberg.state import TableState
 from lakegate.overview.history import History
@@ -91,4 +92,5 @@ class Reader:
 
 def _untaken(offered: Offered) -> Untaken:
     landed = offered.landed
-    return Untaken(offered.path, landed.business_date, datetime.fromtimestamp(landed.modified, UTC), landed.complete)
+    landed_at = datetime.fromtimestamp(landed.modified, UTC)
+    return Untaken(offered.path, sender_name(landed.sender), landed.business_date, landed_at, landed.complete)

@@ -1,6 +1,6 @@
-"""Which business dates a feed's schedule expects, by when, and which of them are missing. Pure.
+"""Which business dates a feed's schedule expects, and by when. Pure.
 
-Runs, the sweep and the overview all ask here. Each passes the dates that have `arrived`, as far as it can see them.
+Runs, the sweep and the overview all ask here. `attendance.py` says which dates still lack a sender.
 """
 
 from collections.abc import Collection, Iterable
@@ -51,12 +51,11 @@ class Calendar:
         run = _first_run_from(self._expecting.cron, run_day)
         return self._instant(run) + self._expecting.wait if run.date() == run_day else None
 
-    def missing(self, days: Iterable[date], arrived: Collection[date | None], now: datetime) -> dict[date, datetime]:
-        """Those of the days that are past their deadline and have not arrived, each with that deadline."""
-        deadlines = {day: self.deadline(day) for day in days if day not in arrived}
-        return {day: deadline for day, deadline in deadlines.items() if deadline and deadline <= now}
+    def overdue(self, days: Iterable[date], now: datetime) -> dict[date, datetime]:
+        """Those of the days that are past their deadline, each with that deadline."""
+        return {day: deadline for day in days if (deadline := self.deadline(day)) and deadline <= now}
 
-    def missing_in_range(self, dates: DateRange, arrived: Collection[date], now: datetime) -> list[date]:
+    def overdue_in_range(self, dates: DateRange, arrived: Collection[date], now: datetime) -> list[date]:
         """For a range that a person gave. An open end stops where the arrived dates do.
 
         Without a schedule, every day before today counts.
@@ -66,9 +65,7 @@ class Calendar:
             return []
         today = self.local_day(now)
         days = days_between(max(min(ends), EARLIEST), min(max(ends), today))
-        if self._schedule:
-            return list(self.missing(days, arrived, now))
-        return [day for day in days if day not in arrived and day < today]
+        return list(self.overdue(days, now)) if self._schedule else [day for day in days if day < today]
 
     def taken_by(self, landed_at: datetime, day: date | None) -> datetime:
         """When a run should have taken a landed file."""

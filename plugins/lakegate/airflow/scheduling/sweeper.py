@@ -14,10 +14,12 @@ from lakegate.airflow.assets import CHOSEN, ONLY_CHECK, catch_up_asset, landing_
 from lakegate.airflow.scheduling import broken_dags
 from lakegate.airflow.scheduling.activity import is_between_ticks, is_busy, is_enabled
 from lakegate.airflow.scheduling.answers import lacks_answers
+from lakegate.airflow.scheduling.awaited import landed_on
 from lakegate.airflow.scheduling.backoff import DAY, HOUR, Reason, claim_start
 from lakegate.airflow.scheduling.broken_dags import ReportedMistake, ReportedMistakes
-from lakegate.airflow.scheduling.due import files_to_load, report_missing
+from lakegate.airflow.scheduling.due import attendance_of, files_to_load
 from lakegate.airflow.scheduling.freshness import Seen, Tables, last_seen
+from lakegate.airflow.scheduling.missing import report_missing, reported_missing
 from lakegate.airflow.scheduling.sql_dags import SqlDag, read_sql_dags, upstream_dags
 from lakegate.errors import TableError, UsageError
 from lakegate.iceberg.catalog import find_table
@@ -29,7 +31,7 @@ from lakegate.pipeline.unclaimed import notify_unclaimed
 from lakegate.project import Project
 from lakegate.project.calendar import Calendar
 from lakegate.project.claims import Claims
-from lakegate.project.landing import Others, is_ready
+from lakegate.project.landing import Others
 from lakegate.services.storage import Storage
 from lakegate.threads import map_ahead
 from lakegate.warehouse.sources import awaited_tables, expected_tables
@@ -197,11 +199,15 @@ class Sweeper:
         """Stands in for a scheduled run that failed before its wait was over."""
         calendar, now = Calendar(feed.contract), datetime.now(UTC)
         day = calendar.last_expected(now)
-        if not (day and calendar.missing([day], ledger.business_dates(), now)):
+        if not (day and calendar.overdue([day], now)):
             return
-        landed = is_ready(self.environment.landing, feed.contract.source, day)
-        if not landed and is_between_ticks(load_dag_id(feed.name)):
-            report_missing(feed, [day])
+        attendance = attendance_of(feed, ledger)
+        lacking = attendance.on(day).lacking
+        if not lacking or lacking <= reported_missing(feed, attendance.roster, [day]).get(day, set()):
+            return
+        landed = landed_on(self.environment.landing, feed.contract.source, day)
+        if (missing := attendance_of(feed, ledger, landed).lacking([day])) and is_between_ticks(load_dag_id(feed.name)):
+            report_missing(feed, missing)
 
     def _publish(self, feed: BaseFeed, ledger: Ledger) -> None:
         try:

@@ -2,17 +2,21 @@
 
 import logging
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from lakegate.airflow.assets import load_dag_id
-from lakegate.airflow.scheduling.due import describe_missing, emptied_dates, report_missing
+from lakegate.airflow.scheduling.awaited import sighting
+from lakegate.airflow.scheduling.due import attendance_of
+from lakegate.airflow.scheduling.missing import Lacking, describe_missing, report_missing, reported_missing
 from lakegate.airflow.scheduling.run_dates import dates_to_load, expected_date, given_range
 from lakegate.airflow.services import AlreadyReported
 from lakegate.airflow.tasks.base import log_reports
+from lakegate.contract.place import sender_name
 from lakegate.findings import Record
+from lakegate.ledger.delivery import Outcome
 from lakegate.ledger.store import Ledger
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.manifest import Manifest
@@ -62,15 +66,12 @@ def finish(feed: Feed, manifest: Manifest, context: Context, announced: int | No
     dates = DateRange(day, day) if day else given_range(context)
 
     reported = _held_files(feed, ledger, batches, dates)
-    if day:  # a scheduled or backfill run has done its waiting, so its date is missing whatever the time is
-        missing = [] if day in ledger.business_dates() else [day]
-    else:
-        missing = Calendar(feed.contract).missing_in_range(dates, ledger.business_dates(), datetime.now(UTC))
-    if missing:
-        log.warning("MISSING: %s", describe_missing(feed, missing))
+    if missing := _missing_files(feed, ledger, dates, day):
+        described = describe_missing(feed, missing)
+        log.warning("MISSING: %s", visible_lines(described))
         report_missing(feed, missing)
         if feed.contract.schedule:  # without a schedule, nobody has promised a file for every date
-            reported.append(describe_missing(feed, missing))
+            reported += described
     # People hear of these only through the task's failure.
     unreported = planned.unread + (_dates_without_rows(feed, ledger, dates) if dates else [])
 
@@ -96,13 +97,36 @@ def _held_files(feed: Feed, ledger: Ledger, batches: Collection[str], dates: Dat
     return [f"{delivery.path} is held: lakegate why {feed.name} {delivery.id}" for delivery in held]
 
 
+def _missing_files(feed: Feed, ledger: Ledger, dates: DateRange, day: date | None) -> Lacking:
+    """A scheduled or backfill run has done its waiting, so its `day` is overdue whatever the time is."""
+    if not dates:
+        return {}
+    until = None if day else dates.last
+    attendance = attendance_of(feed, ledger, until=until)
+    days = [day] if day else Calendar(feed.contract).overdue_in_range(dates, attendance.dates, datetime.now(UTC))
+    if not (attendance.roster.is_listed and any(t.lacking or t.absent for t in attendance.on_each(days).values())):
+        return attendance.lacking(days)
+
+    # The files of other dates, which a backfill has yet to reach, tell when each sender began.
+    new = (offered for offered in new_deliveries(feed, ledger) if offered.landed.business_date not in dates)
+    attendance = attendance_of(feed, ledger, (sighting(offered.storage, offered.landed) for offered in new), until)
+    turnouts, reported = attendance.on_each(days), reported_missing(feed, attendance.roster, days)
+    # A run that is cleared stays red for a sender that it reported, though that one has since begun with a later date.
+    missing = {day: turnouts[day].lacking | (turnouts[day].absent & reported.get(day, set())) for day in days}
+    return {day: attendance.roster.in_order(names) for day, names in missing.items() if names}
+
+
 def _dates_without_rows(feed: Feed, ledger: Ledger, dates: DateRange) -> list[str]:
-    log_reports(feed.name, [d for d in ledger.with_any(outcome=["undone"]) if d.business_date in dates])
-    return [
-        f"{d.business_date} has no rows. {d.path} is {d.outcome}. To load it: lakegate release {feed.name} {d.id}"
-        for d in ledger.with_any(business_date=[day for day in emptied_dates(ledger) if day in dates])
-        if d.outcome != "superseded"
-    ]
+    left_out = ledger.with_any(outcome=[Outcome.UNDONE.value, Outcome.DUPLICATE.value])
+    left_out = [delivery for delivery in left_out if delivery.business_date in dates]
+    log_reports(feed.name, [delivery for delivery in left_out if delivery.outcome == Outcome.UNDONE])
+    attendance, lines = attendance_of(feed, ledger), []
+    turnouts = attendance.on_each({delivery.business_date for delivery in left_out})
+    for d in left_out:
+        if (sender := attendance.roster.counts_for(sender_name(d.sender))) in turnouts[d.business_date].emptied:
+            lacks = f"{d.business_date} has no rows{f' from {sender}' if sender else ''}"
+            lines.append(f"{lacks}. {d.path} is {d.outcome}. To load it: lakegate release {feed.name} {d.id}")
+    return lines
 
 
 def _planned(feed: Feed, context: Context) -> _Planned:

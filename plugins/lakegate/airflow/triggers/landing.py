@@ -1,4 +1,4 @@
-"""Triggers on the landing area: one that waits for a date's file, and watchers that name the feeds with new files.
+"""Triggers on the landing area: one that waits for a date's files, and watchers that name the feeds with new files.
 
 A watcher's event is only a hint. One serves all feeds, since two readers of a queue would take each other's messages.
 """
@@ -7,7 +7,7 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,12 @@ from urllib.parse import unquote_plus
 
 from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 
+from lakegate.airflow.scheduling.awaited import awaited_senders
 from lakegate.airflow.services import use_airflow_connection
 from lakegate.airflow.triggers.base import Trigger
 from lakegate.contract.source import Source
 from lakegate.project.heading import Heading
-from lakegate.project.landing import concerns, is_ready, is_whole, landed_deliveries
+from lakegate.project.landing import concerns, is_whole, landed_deliveries
 from lakegate.services.aws.clients import AwsError, call
 from lakegate.services.aws.s3 import S3
 from lakegate.services.environment import Environment
@@ -35,9 +36,9 @@ GATHER_SECONDS = 5.0  # a burst of files becomes one event. Well within a queue'
 OUTAGE_PAUSE_SECONDS = 30.0
 
 
-def where_files_land(heading: Heading) -> dict[str, str]:
+def where_files_land(heading: Heading) -> dict[str, Any]:
     """All that a trigger needs of a contract. It has no project folder to read one from."""
-    return heading.source.model_dump(include={"path", "done"}, exclude_none=True)
+    return heading.source.model_dump(mode="json", include={"path", "done", "expect"}, exclude_defaults=True)
 
 
 def landing_area(environment: Environment) -> str:
@@ -65,10 +66,16 @@ def watcher_for(environment: Environment, headings: Mapping[str, Heading]) -> Ba
 
 
 class FileTrigger(Trigger):
-    """Fires once: when the business date's delivery is whole, or at the deadline."""
+    """Fires once: when each expected sender's delivery for the business date is whole, or at the deadline.
 
-    def __init__(self, area: str, source: dict[str, str], day: str, deadline: float) -> None:
-        super().__init__(area=area, source=source, day=day, deadline=deadline)
+    It does not wait for the `recorded` senders, which the ledger has already.
+    """
+
+    def __init__(
+        self, area: str, source: dict[str, Any], day: str, deadline: float, recorded: Sequence[str] = ()
+    ) -> None:
+        super().__init__(area=area, source=source, day=day, deadline=deadline, recorded=list(recorded))
+        self.recorded = recorded
         self.landing = _storage(area)
         self.source = Source.model_validate(source)
         self.day = date.fromisoformat(day)
@@ -78,7 +85,7 @@ class FileTrigger(Trigger):
         use_airflow_connection()
         while True:
             began = time.time()
-            landed = await asyncio.to_thread(is_ready, self.landing, self.source, self.day)
+            landed = not await asyncio.to_thread(awaited_senders, self.landing, self.source, self.day, self.recorded)
             if landed or began >= self.deadline:
                 yield TriggerEvent({"landed": landed})
                 return
@@ -86,7 +93,7 @@ class FileTrigger(Trigger):
 
 
 class _Watcher(Trigger, BaseEventTrigger):
-    def __init__(self, area: str, sources: dict[str, dict[str, str]], queue: str | None = None) -> None:
+    def __init__(self, area: str, sources: dict[str, dict[str, Any]], queue: str | None = None) -> None:
         super().__init__(area=area, sources=sources, queue=queue)
         self.landing, self.queue = _storage(area), queue
         self.sources = {feed: Source.model_validate(source) for feed, source in sources.items()}
