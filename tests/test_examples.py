@@ -7,9 +7,11 @@ from tests.support.expected import (
     EMPLOYEES,
     GOOD_ORDERS,
     GOOD_URIAGE,
+    STORE_SALES,
     assert_consumption,
     assert_employees,
     assert_orders,
+    assert_store_sales,
     assert_summary,
     assert_uriage,
 )
@@ -37,6 +39,14 @@ def test_employees_however_often_they_are_loaded(shop):
         shop.land_sample(EMPLOYEES)
         assert shop.load("employees").status == 0
         assert_employees(shop)
+
+
+def test_store_sales_lack_one_store_on_their_second_day(shop):
+    for file in STORE_SALES:
+        shop.land_sample(file)
+    assert shop.load("store_sales").status == 0
+    assert_store_sales(shop)
+    assert "store_sales: 3 of 4 senders loaded for 2025-04-02\n  absent: lisbon\n" in shop.run("status").out
 
 
 @pytest.mark.parametrize("files", [CONSUMPTION, CONSUMPTION[::-1]])

@@ -109,6 +109,7 @@ def test_parsing(shop, airflow):
             ["orders", "parts"],
         ),
         ({"detail": about("in/raw/orders/a.csv", bucket="other")}, []),
+        ({"detail": about("in/raw/store_sales/sales_s%C3%A3o+paulo_20250401.csv")}, ["store_sales"]),
         ({"detail": about("raw/orders/a.csv")}, []),
         ({"detail": about("in/elsewhere/_SUCCESS")}, []),
         *((junk, []) for junk in ({"Event": "s3:TestEvent"}, {"detail": None}, {"Records": [7]}, 7, "detail", None)),

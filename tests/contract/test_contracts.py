@@ -97,7 +97,7 @@ def test_yaml_words_stay_text(lake):
     assert lake.check("id,no,00:30\n1,a,b\n")["preview"] == [{"id": 1, "no": "a", "on": "b"}]
 
 
-@pytest.mark.parametrize("feed", ["orders", "uriage", "consumption", "employees"])
+@pytest.mark.parametrize("feed", ["orders", "uriage", "consumption", "employees", "store_sales"])
 def test_a_contract_survives_being_pinned(shop, feed):
     contract = Project.find().contract(feed)
     pinned = Contract.model_validate_json(contract.model_dump_json())

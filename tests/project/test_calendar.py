@@ -25,15 +25,15 @@ def test_a_date_is_missing_from_the_end_of_its_runs_wait(lake):
     waiting, over = datetime(2025, 4, 8, 9, 59, tzinfo=UTC), datetime(2025, 4, 8, 10, tzinfo=UTC)
     assert (calendar.last_expected(waiting), calendar.last_overdue(waiting)) == (monday, sunday)
     assert calendar.deadline(friday) is None
-    assert list(calendar.missing(days, {thursday}, waiting)) == [sunday]
-    assert calendar.missing(days, {thursday, sunday}, over) == {monday: over}
+    assert list(calendar.overdue(days, waiting)) == [thursday, sunday]
+    assert calendar.overdue([friday, monday], over) == {monday: over}
 
 
-def test_a_range_without_a_schedule_lacks_each_past_day_up_to_its_last_file(lake):
+def test_a_range_without_a_schedule_asks_for_each_past_day_up_to_its_last_file(lake):
     calendar, now = calendar_of(lake, DATED), datetime(2025, 4, 8, 12, tzinfo=UTC)
-    assert calendar.missing_in_range(DateRange(*april(1)), april(2, 5), now) == april(1, 3, 4)
-    assert calendar.missing_in_range(DateRange(*april(6, 30)), april(2, 5), now) == april(6, 7)
-    assert calendar.missing(april(1, 3), (), now) == {}
+    assert calendar.overdue_in_range(DateRange(*april(1)), april(2, 5), now) == april(1, 2, 3, 4, 5)
+    assert calendar.overdue_in_range(DateRange(*april(6, 30)), april(2, 5), now) == april(6, 7)
+    assert calendar.overdue(april(1, 3), now) == {}
 
 
 def test_a_schedule_expects_no_date_of_paths_without_one(lake):

@@ -62,3 +62,7 @@ def not_successful(run):
 
 def wide(contract):
     return contract.replace("name: string\n", "name: string\n" + "".join(f"      c{i}: int\n" for i in range(300)))
+
+
+def told_missing(lake):
+    return [note["senders"] for note in lake.notifications() if note["subject"] == "File MISSING"]

@@ -10,6 +10,7 @@ GOOD_ORDERS, BAD_ORDERS = "raw/orders/good_orders.csv", "raw/orders/bad_orders.c
 GOOD_URIAGE, BAD_URIAGE = "raw/uriage/uriage_20250401.csv", "raw/uriage/uriage_20250402.csv"
 EMPLOYEES = "files/employees/employees.csv"
 CONSUMPTION = [f"xml/consumption/{day}/consumption.xml" for day in ("20240115", "20240116")]
+STORE_SALES = sorted(file.relative_to(SAMPLES).as_posix() for file in SAMPLES.glob("raw/store_sales/*"))
 
 
 def assert_orders(lake):
@@ -67,6 +68,22 @@ def assert_uriage(lake):
 def assert_employees(lake):
     salaries = lake.table("analytics.employees").scan().to_arrow()["salary"].to_pylist()
     assert (len(salaries), sum(salaries)) == (5, 350_000)
+
+
+def assert_store_sales(lake):
+    totals = {}
+    for row in lake.table("analytics.store_sales").scan().to_arrow().to_pylist():
+        place = (row["store"], row["sold_on"].isoformat())
+        totals[place] = totals.get(place, 0) + row["amount"]
+    assert {place: str(total) for place, total in totals.items()} == {
+        ("berlin", "2025-04-01"): "1296.90",
+        ("dublin", "2025-04-01"): "44.70",
+        ("lisbon", "2025-04-01"): "67.30",
+        ("paris", "2025-04-01"): "33.50",
+        ("berlin", "2025-04-02"): "27.00",
+        ("dublin", "2025-04-02"): "51.60",
+        ("paris", "2025-04-02"): "-3.90",
+    }
 
 
 def assert_consumption(lake):

@@ -4,12 +4,16 @@ Usage: in_airflow.py RESULT_FILE ACTION [ARGUMENT...]
 Without an action, it does one for each JSON list on standard input, and writes a line for each.
 """
 
+import asyncio
 import json
+import os
 import sys
+import time
 from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
 from types import SimpleNamespace
+from unittest import mock
 
 import pendulum
 from airflow.dag_processing.dagbag import DagBag
@@ -65,6 +69,33 @@ def run_on_event(dag_id):
         task.retry_delay, task.retry_exponential_backoff = timedelta(0), 0
         task.on_execute_callback.append(lambda context: setattr(context["dag_run"], "run_type", "asset_triggered"))
     return _outcome(dag.test())
+
+
+def run_as(run_type, dag_id, due, late=()):
+    """A scheduled or backfill run of the time `due`. Its trigger runs in this process, and is noted in the result.
+
+    `late` are (file, text): each lands a moment after the trigger has started.
+    """
+    from lakegate.airflow.triggers.landing import FileTrigger
+
+    dag, waits, plain = DagBag().dags[dag_id], [], FileTrigger.run
+
+    async def noted(trigger):
+        for file, text in late:
+            asyncio.get_running_loop().call_later(0.2, _land, Path(file), text)
+        async for event in plain(trigger):
+            waits.append(event.payload)
+            yield event
+
+    for task in dag.tasks:
+        task.on_execute_callback.append(lambda context: setattr(context["dag_run"], "run_type", run_type))
+    with mock.patch.object(FileTrigger, "run", noted):
+        return _outcome(dag.test(run_after=pendulum.parse(due), logical_date=None)) | {"waits": waits}
+
+
+def _land(file, text):
+    file.write_text(text)
+    os.utime(file, (time.time() - 60,) * 2)
 
 
 def _outcome(dag_run):
@@ -152,7 +183,7 @@ def limit(module, name, value):
 
 ACTIONS = {
     action.__name__: action
-    for action in (parse, run, run_on_event, ticks, dates, hints, watcher, page_internals, limit)
+    for action in (parse, run, run_on_event, run_as, ticks, dates, hints, watcher, page_internals, limit)
 }
 
 if __name__ == "__main__":

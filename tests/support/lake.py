@@ -38,6 +38,12 @@ ITEMS = """
 DATED = ITEMS.replace("items/*.csv", "items/*{date:%Y%m%d}.csv").replace("key: [id]", "")
 
 
+def stores(count, path="items/{store}_{date:%Y%m%d}.csv"):
+    """A contract that expects the stores S01, S02 and so on."""
+    listed = ", ".join(f"S{i:02}" for i in range(1, count + 1))
+    return DATED.replace("items/*{date:%Y%m%d}.csv", f"{path}\n      expect: {{store: [{listed}]}}")
+
+
 def items(*ids):
     return "id,name\n" + "".join(f"{id_},item {id_}\n" for id_ in ids)
 

@@ -172,7 +172,9 @@ class FeedStatus:
             if first <= (day := self.day_of(file)) <= last:
                 counts[day]["stalled" if file in self._late else "waiting"] += 1
         days = days_between(first, last)
-        senders = self.senders_on(day for day in days if counts[day] and self.contract.source.pattern.dated)
+        # Files from before the first expected sender's, as when the path had no fields yet, are nobody's to count.
+        first_counted = min((*self._attendance.dates, self._began)) if self.contract.source.pattern.dated else date.max
+        senders = self.senders_on(day for day in days if counts[day] and day >= first_counted)
         return [Day(day, counts[day], senders.get(day)) for day in days]
 
     def senders_on(self, days: Iterable[date | None]) -> dict[date | None, Senders]:
@@ -217,7 +219,7 @@ class FeedStatus:
     def _missing(self, day: date, names: list[str], deadline: datetime) -> Missing:
         roster = self._attendance.roster
         path = with_place(self.contract.source.path, roster.senders[names[0]] if len(names) == 1 else {}, day)
-        lacks_marker = self._attendance.has_begun_upload(day, names)
+        lacks_marker = self._attendance.has_parts_from(day, names)
         return Missing(day, path, deadline, lacks_marker, names if roster.is_listed else [])
 
     def _senders(self, day: date | None, turnout: Turnout) -> Senders:

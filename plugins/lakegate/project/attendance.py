@@ -68,7 +68,7 @@ class Attendance:
         turnouts = self.on_each(days)
         return {day: self.roster.in_order(turnouts[day].lacking) for day in days if turnouts[day].lacking}
 
-    def has_begun_upload(self, day: date, names: Iterable[str]) -> bool:
+    def has_parts_from(self, day: date, names: Iterable[str]) -> bool:
         """Whether something has landed from each of them, such as parts without their marker."""
         return self._landed[day].issuperset(names) if day in self._landed else False
 
@@ -84,8 +84,8 @@ class Attendance:
         waiting, emptied = take(self._landed_whole.get(day, ())), take(found.get("left out", ()))
         loaded |= take(found.get("superseded", ()))
         lacking = {name for name in left if day and self._began(name) <= day}
-        if day and not lacking and len(left) == len(self.roster.senders):  # whoever asks for such a date misses all
-            lacking = left
+        if day and not lacking and len(left) == len(self.roster.senders) and day not in self._recorded.dates_with_rows:
+            lacking = left  # whoever asks for a date before the feed began misses them all
         return Turnout(loaded, held, waiting, emptied, lacking, left - lacking)
 
     def _began(self, name: str) -> date:

@@ -28,6 +28,11 @@ class Recorded:
         return set(self._rows["business_date"].unique().drop_null().to_pylist())
 
     @cached_property
+    def dates_with_rows(self) -> set[date]:
+        """From anyone, such as a sender that is no longer listed, or one from before the path had its fields."""
+        return set(self._index["business_date"].filter(self._index["passed"]).unique().drop_null().to_pylist())
+
+    @cached_property
     def first_dates(self) -> dict[str, date]:
         found = self._rows.group_by("expected", use_threads=False).aggregate([("business_date", "min")])
         return {self._names[row["expected"]]: day for row in found.to_pylist() if (day := row["business_date_min"])}

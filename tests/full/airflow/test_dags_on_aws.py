@@ -50,6 +50,9 @@ def test_every_example(shop, airflow, front, engine):
         assert not_successful(airflow.run(f"load_{feed}")) == {"quarantine": "skipped", "alert": "skipped"}
     expected.assert_employees(shop)
 
+    assert not_successful(airflow.run("load_store_sales")) == {"quarantine": "skipped", "alert": "skipped"}
+    expected.assert_store_sales(shop)
+
     for summary in ("daily_summary", "daily_consumption"):
         assert not_successful(airflow.run(f"summarize_{summary}")) == {}
     expected.assert_summary(shop)

@@ -15,7 +15,7 @@ import pytest
 from lakegate.airflow.dev.local import LocalAirflow, running_airflow
 from lakegate.project import Project
 from tests.support.expected import GOOD_ORDERS
-from tests.support.lake import DATED, ITEMS, ROOT, items
+from tests.support.lake import DATED, ITEMS, ROOT, items, stores
 from tests.support.scene import Scene, daily
 from tests.support.stand_ins.glue import use_glue
 
@@ -55,6 +55,34 @@ def test_on_s3_the_queue_starts_only_the_feed_concerned_and_the_sensor_waits_for
         assert scene.ended("load_parts", 1) == ["success"]
         assert (lake.ids(), scene.column("test.parts", "id"), airflow.runs("load_idle")) == ([1, 2], [1, 2], [])
         assert {feed for event in scene.events("lakegate_landing") for feed in event["payload"]["feeds"]} == {"items"}
+
+
+def test_on_s3_a_run_waits_for_every_store_and_a_missing_stores_file_loads_at_its_event(aws_lake, front):
+    lake, queue, sqs = aws_lake, aws_lake.use_arrivals_queue(), aws_lake.client("sqs")
+    shutil.copytree(ROOT / "dags", lake.root / "dags")
+    for name, wait in (("prompt", "1h"), ("items", "1m")):
+        contract, day = daily(name, wait, stores(3))
+        lake.contract(contract, name=name)
+        lake.land(f"{name}/S01_{day}.csv", items(1))
+    lake.land(f"prompt/s02_{day}.csv", items(2))
+
+    with running_airflow(Project(lake.root), lake.home) as airflow:
+        scene = Scene(lake, airflow, day)
+        scene.reach("load_prompt", "wait_for_files", "deferred")
+        assert scene.ended("load_items", 1) == ["failed"]
+        assert [airflow.tasks(run)["wait_for_files"] for run in airflow.runs("load_prompt")] == ["deferred"]
+        lake.land(f"prompt/S03_{day}.csv", items(3))
+
+        scene.sweep()
+        scene.pause("lakegate_sweep")
+        lake.land(f"items/S03_{day}.csv", items(3))
+        record = {"s3": {"bucket": {"name": lake.landing_bucket}, "object": {"key": f"items/S03_{day}.csv"}}}
+        sqs.send_message(QueueUrl=queue, MessageBody=json.dumps({"Records": [record]}))
+        assert scene.ended("load_items", 2) == ["failed", "success"]
+        assert scene.ended("load_prompt", 1) == ["success"]
+        assert (lake.ids(), scene.column("test.prompt", "id")) == ([1, 3], [1, 2, 3])
+        (missing,) = (note["message"] for note in lake.notifications() if note["subject"] == "File MISSING")
+        assert ": S02, S03\n" in missing
 
 
 def test_the_triggerer_waits_for_redshift_athena_and_glue_and_stops_a_failed_tasks_run(aws_lake, front):
@@ -121,5 +149,6 @@ def test_make_demo():
         "load_employees (asset_triggered): success",
         "summarize_daily_summary (asset_triggered): success",
         "79.20",
+        "store_sales: 3 of 4 senders loaded",
     ):
         assert text in shown

@@ -13,7 +13,7 @@ from lakegate.errors import LakegateError
 from lakegate.lake.api import Lake
 from lakegate.project import Project
 
-FEEDS = ("orders", "employees", "consumption", "uriage")
+FEEDS = ("orders", "employees", "consumption", "store_sales", "uriage")
 SUMMARIES = ("daily_summary", "daily_consumption")
 
 
@@ -39,6 +39,7 @@ def main() -> None:
             _lakegate("why", feed, delivery.id)
     for name in SUMMARIES:
         _lakegate("query", f"SELECT * FROM analytics.{name} ORDER BY ALL")
+    _lakegate("status")
     print("\nNotifications")
     for line in (home / "notifications.jsonl").read_text(encoding="utf-8").splitlines():
         notification = json.loads(line)

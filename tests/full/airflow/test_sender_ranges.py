@@ -1,0 +1,22 @@
+"""Ranged runs and backfills of a feed with several senders."""
+
+from tests.support.dag_runs import told_missing
+from tests.support.lake import items, stores
+
+
+def test_ranges_and_backfills_miss_a_sender_only_since_it_began(lake, airflow):
+    lake.contract(stores(4) + "\n    schedule: {cron: 0 7 * * *}")
+    for store, days in {"S01": (1, 2, 3, 4), "S02": (1, 3, 4), "S03": (3, 4)}.items():  # S04 never comes
+        for day in days:
+            lake.land(f"items/{store}_2025040{day}.csv", items(day))
+    assert airflow("run_as", "backfill", "load_items", "2025-04-01T07:00Z")["state"] == "success"
+    assert lake.ids() == [1, 1]
+
+    lake.run("undo", "items", "items/S01_20250401.csv")
+    assert airflow.run("load_items", from_="2025-04-01", to="2025-04-04")["tasks"]["finish"] == "failed"
+    assert told_missing(lake) == [{"2025-04-02": ["S02"], "2025-04-04": ["S04"]}]
+    assert "2025-04-01 has no rows from S01. items/S01_20250401.csv is undone" in lake.notifications()[-1]["message"]
+
+    lake.land("items/S04_20250405.csv", items(5))  # it begins later, but has been reported
+    assert airflow("run_as", "backfill", "load_items", "2025-04-04T07:00Z")["tasks"]["finish"] == "failed"
+    assert len(told_missing(lake)) == 1
