@@ -48,9 +48,12 @@ def test_each_sender_is_loaded_held_undone_waiting_or_due_and_then_missing(lake)
     (concern,) = (concern for concern in concerns(after) if concern.state == "missing")
     assert (concern.subject, concern.reasons) == (
         "items/S06_20250401.csv",
-        ["the file for 2025-04-01 was due by 2025-04-02 10:00 UTC from S06", "2 of 6 senders loaded"],
+        [
+            "the file for 2025-04-01 was due by 2025-04-02 10:00 UTC from S06",
+            "2 of 6 senders loaded (5 of 6 have come)",
+        ],
     )
-    assert [file.sender for file in after.waiting] == ["S05"]  # though its date is missing
+    assert [file.sender for file in (*after.waiting, *after.stalled)] == ["S05"]  # though its date is missing
 
 
 def test_a_new_store_is_missing_from_its_first_file_on_or_else_for_the_last_date_due(lake):

@@ -90,17 +90,17 @@ def _print_feeds(overview: "Overview") -> None:
 
 
 def _print_senders(overview: "Overview") -> None:
-    """Each feed's latest count, and the newest dates on which only some senders have loaded."""
+    """Each feed's latest count, and the newest dates on which some senders have come and not all have loaded."""
     from lakegate.overview.concerns import MAX_NAMES, loaded
     from lakegate.project.roster import some_of
 
     for feed in overview.readable:
-        partial = [senders for senders in feed.senders if senders.loaded and senders.others][:MAX_DATES]
+        partial = [senders for senders in feed.senders if senders.come and senders.others][:MAX_DATES]
         lines = []
         for senders in feed.senders:
             if senders == feed.latest_senders or senders in partial:
                 day = f" for {senders.business_date}" if senders.business_date else ""
-                lines.append(f"{feed.name}: {loaded(senders)}{day}")
+                lines.append(f"{feed.name}: {loaded(senders, day)}")
                 lines += [f"  {state}: {some_of(names, MAX_NAMES)}" for state, names in senders.others.items()]
         if lines:
             print(visible_lines(["", *lines]))

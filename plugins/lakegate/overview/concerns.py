@@ -94,8 +94,9 @@ def share(senders: Senders) -> str:
     return f"{senders.loaded:,} of {senders.expected:,}"
 
 
-def loaded(senders: Senders) -> str:
-    return f"{share(senders)} senders loaded"
+def loaded(senders: Senders, when: str = "") -> str:
+    come = f" ({senders.come:,} of {senders.expected:,} have come)" if senders.come > senders.loaded else ""
+    return f"{share(senders)} senders loaded{when}{come}"
 
 
 def counted(number: int, noun: str) -> str:

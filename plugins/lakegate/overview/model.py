@@ -59,6 +59,7 @@ class Senders:
 
     business_date: date | None  # None in a feed without dates, where any delivery counts
     expected: int
+    come: int  # all but the missing, due and absent
     loaded: int
     missing: list[str]
     held: list[str]
@@ -184,11 +185,12 @@ class FeedStatus:
 
     @cached_property
     def latest_senders(self) -> Senders | None:
-        """Those of the newest date that a run has taken a file for, or failing that of the first to come."""
+        """Those of the newest date that has files, leaving out any that have come early for the schedule."""
         if not self.contract.source.expect:
             return None
-        taken = max((day for day in self.history.recorded.dates if day <= self.today), default=None)
-        day = taken or min(self._attendance.dates, default=None) or self._schedule.last_expected(self.now)
+        dates, last_expected = self._attendance.dates, self._schedule.last_expected(self.now)
+        in_time = [day for day in dates if day <= (last_expected or self.today)]
+        day = max(in_time, default=None) or min(dates, default=last_expected)
         return self.senders_on([day])[day]
 
     @cached_property
@@ -230,7 +232,7 @@ class FeedStatus:
             names[state] = names[state] | turnout.lacking
         names |= {"held": turnout.held, "undone": turnout.emptied, "waiting": turnout.waiting}
         listed = {state: roster.in_order(found) for state, found in names.items()}
-        return Senders(day, len(roster.senders), len(turnout.loaded), **listed)
+        return Senders(day, len(roster.senders), len(turnout.come), len(turnout.loaded), **listed)
 
     def _state_of_lack(self, day: date | None) -> str | None:
         """None if the schedule expects nothing for the day."""
