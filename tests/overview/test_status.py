@@ -1,11 +1,14 @@
 """`lakegate status`, and the model that the page in Airflow shares with it. tests/full has the page itself."""
 
 import os
+import threading
 from datetime import UTC, date, datetime, timedelta
+from unittest import mock
 
 import lxml.html
 import pytest
 
+from lakegate.overview import html, listings
 from lakegate.overview.concerns import concerns
 from lakegate.overview.reader import Reader
 from lakegate.project import Project
@@ -249,6 +252,39 @@ def test_a_reader_that_is_kept_sees_every_change(lake):
     assert state() == state() == "broken"
     lake.contract()
     assert state() == "ok"
+
+
+def test_a_server_shows_a_large_feeds_last_listing_while_it_makes_the_next(lake, monkeypatch):
+    monkeypatch.setattr(listings, "LARGE", 1)
+    lake.contract(DATED)
+    load_days(lake, 20250401)
+    reader = Reader(Project.find(), keep_listings=True)
+
+    def opened():
+        threads = set(threading.enumerate())
+        (feed,) = reader.overview(reader.project.feeds()).feeds
+        for thread in set(threading.enumerate()) - threads:
+            thread.join(10)
+        return feed
+
+    def untaken():
+        return [file.business_date.day for file in opened().untaken]
+
+    lake.land("items/20250402.csv", items(2))
+    assert untaken() == [2]
+    lake.load()
+    lake.land("items/20250403.csv", items(3))
+    assert (untaken(), opened().relisting) == ([], False)  # what has loaded since is not shown as waiting
+
+    monkeypatch.setattr(listings, "FRESH", timedelta(0))
+    page = html.feed_page(opened(), html.Selection(), html.Addresses("", ""), "load_items", False)
+    assert "being listed again" in page and 'http-equiv="refresh"' in page
+    assert untaken() == [3]
+    lake.contract(DATED.replace("items/*", "items/other"))
+    assert untaken() == []
+
+    monkeypatch.setattr(listings, "new_deliveries", mock.Mock(side_effect=OSError("the disk is gone")))
+    assert (opened().state, opened().state) == ("unclaimed", "broken")
 
 
 def test_the_file_is_whole_and_keeps_a_senders_text_as_text(lake):

@@ -108,7 +108,8 @@ def page(template: str, title: str, links: Addresses, *, refresh: bool = False, 
 
 
 def feed_page(feed: FeedStatus | BrokenFeed, chosen: Selection, links: Addresses, dag: str, paused: bool) -> str:
-    return page("feed", feed.name, links, dag=dag, paused=paused, **_feed_values(feed, chosen))
+    refresh = isinstance(feed, FeedStatus) and feed.relisting
+    return page("feed", feed.name, links, refresh=refresh, dag=dag, paused=paused, **_feed_values(feed, chosen))
 
 
 def one_file(overview: Overview) -> str:

@@ -118,6 +118,8 @@ class FeedStatus:
     now: datetime
     days: int  # how many days back a missing file is still listed
     failures: Failures | None = None
+    listed_at: datetime | None = None  # set if the landed files are those of an earlier reading
+    relisting: bool = False
 
     @property
     def contract(self) -> Contract:

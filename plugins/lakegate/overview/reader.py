@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,11 +13,11 @@ from lakegate.contract.place import sender_name
 from lakegate.errors import LakegateError
 from lakegate.iceberg.state import TableState
 from lakegate.overview.history import History
+from lakegate.overview.listings import KeptListings, list_now
 from lakegate.overview.model import BrokenFeed, FeedStatus, Overview, Untaken
 from lakegate.pipeline.archive import Offered
 from lakegate.pipeline.feed import Feed
 from lakegate.pipeline.glue.failures import read_failures
-from lakegate.pipeline.plan import new_deliveries
 from lakegate.pipeline.unclaimed import find_unclaimed
 from lakegate.project import Project
 from lakegate.project.claims import Claims
@@ -29,10 +30,14 @@ FEEDS_AT_ONCE = 32  # on AWS, each spends most of its time waiting for the catal
 
 
 class Reader:
-    """Every reading is up to date. Only contracts and ledgers that have not changed are kept from the last one."""
+    """Every reading is up to date. Only contracts and ledgers that have not changed are kept from the last one.
 
-    def __init__(self, project: Project) -> None:
+    With `keep_listings`, what a large feed has in the landing area may be from an earlier reading, and then says so.
+    """
+
+    def __init__(self, project: Project, *, keep_listings: bool = False) -> None:
         self.project = project
+        self._list = KeptListings() if keep_listings else list_now
         self._contracts: dict[str, tuple[bytes, Contract]] = {}
         self._histories: dict[str, History] = {}
 
@@ -60,12 +65,13 @@ class Reader:
         feed = Feed.open(self.project, name, contract, catalog=catalog)
         state = feed.read()
         history = self._history(feed, state)
-        others = claims.others(contract.source)
-        untaken = [_untaken(offered) for offered in new_deliveries(feed, history.ledger, others=others)]
-        others.files = {key: file for key, file in others.files.items() if claims.responsible_feed(key) == name}
-        unclaimed = find_unclaimed(feed, claims, others, now)
+        listing = self._list(feed, history.ledger, claims)
+        untaken = list(map(_untaken, listing.new))
+        files = {key: file for key, file in listing.others.files.items() if claims.responsible_feed(key) == name}
+        unclaimed = find_unclaimed(feed, claims, replace(listing.others, files=files), now)
         failures = read_failures(feed.environment, name) if untaken else None
-        status = FeedStatus(name, history, untaken, unclaimed, state.total_rows, now, days, failures)
+        kept = listing.kept_since, listing.renewing
+        status = FeedStatus(name, history, untaken, unclaimed, state.total_rows, now, days, failures, *kept)
         status.state  # noqa: B018  Worked out here, so that whatever fails does so for this feed alone.
         return status
 

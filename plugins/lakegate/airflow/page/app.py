@@ -39,7 +39,9 @@ def overview(request: Request, user: User, days: Annotated[int, Query(ge=1, le=3
     allowed = server.readable_dags(user, dags.values())
     found = reader().overview({name: file for name, file in feeds.items() if dags[name] in allowed}, days)
     paused = server.paused_dags()
-    return _page(html.page("overview", "Feeds", _links(request), overview=found, dags=dags, paused=paused))
+    shown = {"overview": found, "dags": dags, "paused": paused}
+    refresh = any(feed.relisting for feed in found.readable)
+    return _page(html.page("overview", "Feeds", _links(request), refresh=refresh, **shown))
 
 
 @app.get("/feeds/{name}")
@@ -120,7 +122,7 @@ def explain(request: Request, error: Exception) -> Response:
 
 @cache
 def reader() -> Reader:
-    return Reader(project_of(f"{server.dags_folder()}/feeds.py"))
+    return Reader(project_of(f"{server.dags_folder()}/feeds.py"), keep_listings=True)
 
 
 def _feed(user: User, name: str) -> FeedStatus | BrokenFeed:
