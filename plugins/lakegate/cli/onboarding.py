@@ -2,17 +2,19 @@
 
 import shlex
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lakegate.cli.common import FeedName, Json, importing, open_lake
+from lakegate.cli.common import BusinessDate, FeedName, Json, SenderFields, as_fields, importing, open_lake
 from lakegate.cli.output import WRONG_USAGE, exit_unless, note, print_json, progress_bar
 from lakegate.errors import UsageError
 from lakegate.text import visible
 
 app = typer.Typer()
+_FILES_SHOWN = 20
 
 
 @app.command()
@@ -72,11 +74,17 @@ def import_(
 
 @app.command()
 def infer(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Sample files, or folders of them.")],
     format: Annotated[
         str | None, typer.Option(help="csv, xml, excel, jsonl or parquet. By default from the file's name.")
     ] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp932. It is never detected. By default UTF-8.")] = None,
+    encoding: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Such as cp932. It is never detected. By default UTF-8. "
+            "Among several files it is for those that are not UTF-8, and may be repeated as SENDER=NAME."
+        ),
+    ] = None,
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Whether the first row has the names, or is data.")
     ] = None,
@@ -94,49 +102,67 @@ def infer(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Print a draft contract for a sample file."""
+    """Print a draft contract that one or more sample files pass."""
     # Every other parameter is a setting of `source`, under its own name.
-    given = {name: value for name, value in locals().items() if name not in ("file", "as_json") and value is not None}
+    given = {name: value for name, value in locals().items() if name not in ("files", "as_json") and value is not None}
     with importing():
         from lakegate.onboarding.sample.infer import infer as infer_contract
         from lakegate.project import Project
     with progress_bar() as progress:
-        inferred = infer_contract(file, given, Project.find().environment.settings.memory_mb, progress)
+        inferred = infer_contract(files, given, Project.find().environment, progress)
     text = inferred.draft.text() if inferred.draft else None
     if as_json:
-        problems = [problem.model_dump() for problem in inferred.problems]
-        print_json({"contract": text, "problems": problems, "notes": inferred.notes})
+        problems = [p.model_dump() | {"file": str(file)} for file, found in inferred.problems.items() for p in found]
+        print_json(
+            {"contract": text, "problems": problems, "notes": inferred.notes, "differences": inferred.differences}
+        )
     elif text:
         sys.stdout.buffer.write(text.encode())  # a contract is UTF-8, whatever the terminal is
     for remark in inferred.notes:
         note(visible(remark))
-    for problem in inferred.problems:
-        line = next((f":{sample.line}" for sample in problem.samples if sample.line), "")
-        note(visible(": ".join(filter(None, [f"{file}{line}", problem.column, problem.message]))))
-    if inferred.problems:
-        note("A load would hold this file. To declare a setting of `source`, see: lakegate infer --help")
-    exit_unless(not inferred.problems)
+    for file, found in islice(inferred.problems.items(), _FILES_SHOWN):
+        for problem in found:
+            line = next((f":{sample.line}" for sample in problem.samples if sample.line), "")
+            note(visible(": ".join(filter(None, [f"{file}{line}", problem.column, problem.message]))))
+    if held := len(inferred.problems):
+        which = "this file" if held == 1 else f"{held:,} files{', which --json lists' * (held > _FILES_SHOWN)}"
+        note(f"A load would hold {which}. To declare a setting of `source`, see: lakegate infer --help")
+    for difference in inferred.differences:
+        note(visible(difference))
+    if inferred.differences:
+        note("No one contract can take all these files. Name those of one feed at a time.")
+    exit_unless(not (inferred.problems or inferred.differences))
 
 
 @app.command()
 def lint(as_json: Json = False) -> None:
     """Check all contracts, environments and SQL files."""
     lake = open_lake()
-    project, mistakes = lake.project, lake.lint().mistakes
+    project, linted = lake.project, lake.lint()
+    mistakes = linted.mistakes
     if as_json:
-        print_json({"mistakes": mistakes})
+        print_json({"mistakes": mistakes, "notes": linted.notes})
     elif mistakes:
         print("\n".join(mistakes))
     else:
         statements = len(project.sql_files("summaries")) + len(project.sql_files("checks"))
         print(f"No mistakes. Contracts: {len(project.feeds())}. SQL files: {statements}.")
+    for text in () if as_json else linted.notes:
+        note(text)
     exit_unless(not mistakes, WRONG_USAGE)
 
 
 @app.command()
-def explain(feed: FeedName, as_json: Json = False) -> None:
+def explain(
+    feed: FeedName,
+    delivery: Annotated[str | None, typer.Option("--delivery", metavar="ID", help="Only for this delivery.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Only for this file.")] = None,
+    day: BusinessDate = None,
+    sender: SenderFields = None,
+    as_json: Json = False,
+) -> None:
     """Print the SQL that checks a feed's values and rules, and merges its rows."""
-    queries = open_lake().explain(feed)
+    queries = open_lake().explain(feed, delivery=delivery, file=file, date=day, sender=as_fields(sender))
     if as_json:
         print_json({"queries": [{"title": title, "sql": text} for title, text in queries.items()]})
     else:

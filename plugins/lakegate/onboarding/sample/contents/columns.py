@@ -1,19 +1,23 @@
 """Which columns a sample has, before anything is known of their types."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from lakegate.contract.source import Source
 from lakegate.onboarding.draft import column_name
-from lakegate.onboarding.sample.header import likely_header
+from lakegate.onboarding.sample.contents.header import likely_header
 from lakegate.problems import Code
 from lakegate.readers.csv.header import csv_rows
 from lakegate.readers.excel.reader import top_rows
 from lakegate.readers.excel.workbook import open_workbook
 from lakegate.readers.faults import Unreadable
 from lakegate.readers.parquet.reader import open_parquet
+from lakegate.readers.unpack import unpacked
 
 
 @dataclass
@@ -27,11 +31,23 @@ class Columns:
 
     def add(self, label: str, source: str, *, exact: bool = False, absent: bool = False, **options: Any) -> str:
         """With `exact`, letter case counts, since paths that share an element must spell it the same way."""
-        name = column_name(label, self.options)
+        name, source = column_name(label, self.options), as_from(source)
         self.options[name] = ({} if name == (source if exact else source.lower()) else {"from": source}) | options
         if absent:
             self.options[name]["may_be_absent"] = True
         return name
+
+
+def as_from(header: str) -> str:
+    """In `from`, {store} would be a field of the path. Readers find that header without its braces too."""
+    return header[1:-1] if re.fullmatch(r"\{\w+\}", header) else header
+
+
+def opened(paths: Iterable[Path]) -> Iterator[BinaryIO]:
+    """Each file's contents, which are closed when the next is asked for."""
+    for path in paths:
+        with path.open("rb") as file:
+            yield unpacked(file, path.name)
 
 
 def flat_columns(stream: BinaryIO, source: Source) -> Columns:
@@ -49,13 +65,16 @@ def flat_columns(stream: BinaryIO, source: Source) -> Columns:
             columns.skipped.append("the lines above the header, which are taken for titles")
         columns.top = top
 
-    seen = set()
+    seen: dict[str, str] = {}
     for position, header in enumerate(map(str.strip, names), 1):
         kind = types.get(header)
         if kind and (not header or pa.types.is_nested(kind) or pa.types.is_duration(kind)):
             columns.unfit.append(f"{header}, which is a {kind}" if header else f"field {position}, which has no name")
-        elif header and header.casefold() not in seen:  # the reader reports a repeated name
-            seen.add(header.casefold())
+        elif twin := seen.get(header.casefold()):
+            if twin.lower() != header.lower():  # Straße and STRASSE. The reader reports any other repeat.
+                columns.unfit.append(f"{header}, which a contract cannot tell from {twin}")
+        elif header:
+            seen[header.casefold()] = header
             name = columns.add(header, header)
             columns.header[name] = header
             if kind:
