@@ -181,9 +181,14 @@ def limit(module, name, value):
     setattr(resolve_name(module), name, value)
 
 
+def between_ticks():
+    """No scheduler is there to move a DAG on to its next tick."""
+    limit("lakegate.airflow.scheduling.sweeper", "is_between_ticks", lambda dag_id: True)
+
+
 ACTIONS = {
     action.__name__: action
-    for action in (parse, run, run_on_event, run_as, ticks, dates, hints, watcher, page_internals, limit)
+    for action in (parse, run, run_on_event, run_as, ticks, dates, hints, watcher, page_internals, limit, between_ticks)
 }
 
 if __name__ == "__main__":

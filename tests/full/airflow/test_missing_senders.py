@@ -1,7 +1,8 @@
-"""Ranged runs and backfills of a feed with several senders."""
+"""Ranged runs, backfills and the sweep, in a feed with several senders."""
 
 from tests.support.dag_runs import told_missing
 from tests.support.lake import items, stores
+from tests.support.scene import daily
 
 
 def test_ranges_and_backfills_miss_a_sender_only_since_it_began(lake, airflow):
@@ -20,3 +21,15 @@ def test_ranges_and_backfills_miss_a_sender_only_since_it_began(lake, airflow):
     lake.land("items/S04_20250405.csv", items(5))  # it begins later, but has been reported
     assert airflow("run_as", "backfill", "load_items", "2025-04-04T07:00Z")["tasks"]["finish"] == "failed"
     assert len(told_missing(lake)) == 1
+
+
+def test_the_sweep_names_those_missing_in_place_of_a_run_that_broke(lake, airflow, sweep):
+    contract, day = daily("items", "1s", stores(3))
+    lake.contract(contract)
+    lake.land(f"items/S02_{day}.csv", items(2))
+    airflow("between_ticks")
+    assert ("landing/items" in sweep(), told_missing(lake)) == (True, [])  # what has come loads first
+    lake.load()
+    sweep()
+    sweep()
+    assert [list(senders.values()) for senders in told_missing(lake)] == [[["S01", "S03"]]]
