@@ -57,9 +57,11 @@ def test_each_sender_is_loaded_held_undone_waiting_or_due_and_then_missing(lake)
 
 
 def test_a_new_store_is_missing_from_its_first_file_on_or_else_for_the_last_date_due(lake):
-    lake.contract(stores(3) + DAILY)
+    lake.contract(stores(1) + DAILY)
     for day in range(1, 6):
         land(lake, day, "S01")
+    lake.load()
+    lake.contract(stores(3) + DAILY)
     land(lake, 3, "S02")
     land(lake, 5, "S02")
     lake.load()
@@ -68,6 +70,15 @@ def test_a_new_store_is_missing_from_its_first_file_on_or_else_for_the_last_date
     assert states(feed, 1, 6) == ["partial", "partial", "partial", "missing", "missing", "due"]
     land(lake, 6, "S03")  # a file for a later date excuses no date that is due
     assert missing(status_at("2025-04-06 12:00"))[5] == ["S03"]
+
+
+def test_a_store_that_was_listed_from_the_start_is_missing_from_the_start(lake):
+    lake.contract(stores(2) + DAILY)
+    land(lake, 1, "S01")
+    land(lake, 2, "S01", "S02")
+    assert missing(status_at("2025-04-03 12:00")) == {1: ["S02"]}
+    lake.load()
+    assert missing(status_at("2025-04-03 12:00")) == {1: ["S02"]}
 
 
 def test_without_a_schedule_the_count_shows_and_needs_nobody(lake):

@@ -136,6 +136,7 @@ def why(
 
 
 def print_deliveries(deliveries: Sequence["DeliveryResult"], as_json: bool, **more_json: object) -> None:
+    from lakegate.contract.place import sender_name
     from lakegate.reports import score
 
     if as_json:
@@ -148,6 +149,10 @@ def print_deliveries(deliveries: Sequence["DeliveryResult"], as_json: bool, **mo
             [d.id, d.path, d.business_date, d.outcome, d.rows, score(d.entry.findings), d.inserted, d.updated, d.stale]
             for d in deliveries
         ]
+        if any(delivery.sender for delivery in deliveries):
+            columns.insert(2, "sender")
+            for row, delivery in zip(rows, deliveries, strict=True):
+                row.insert(2, sender_name(delivery.sender))
         print_table(columns, [row[: len(columns)] for row in rows])
         print(", ".join(f"{count:,} {outcome}" for outcome, count in Counter(d.outcome for d in deliveries).items()))
 

@@ -65,6 +65,7 @@ class Head(Record):
     feed: str | None = None
     terms: Terms | None = None
     naming: Naming | None = None  # None while the path has no fields
+    first_expected: dict[str, tuple[str, ...]] = {}  # source.expect when the ledger was begun
     segments: list[Segment] = []
     set_aside: list[SetAside] = []
     # Some deliveries whose rows came and went in `rows_changed_in`. A rollback shows in whether the table has them.

@@ -102,7 +102,10 @@ class Ledger:
 
     def with_senders(self, naming: Naming | None, moved: Mapping[str, Delivery]) -> Self:
         """The stored ledger as it is under another source."""
-        return replace(self, head=self.head.copy_with(naming=naming), moved=moved, stored=self)
+        head = self.head.copy_with(naming=naming)
+        if naming and not head.version:
+            head = head.copy_with(first_expected=naming.expect)
+        return replace(self, head=head, moved=moved, stored=self)
 
     @cached_property
     def index(self) -> pa.Table:
@@ -199,10 +202,6 @@ class Ledger:
         rows = rows.sort_by([("revision", "ascending"), ("seen_at", "ascending")])
         stamps = pc.binary_join_element_wise(rows["size"].cast(pa.string()), rows["version"], " ")
         return dict(zip(_texts(rows["path"]), _texts(stamps), strict=True))
-
-    def business_dates(self, where: pc.Expression | None = None) -> set[date]:
-        index = self.index if where is None else self.index.filter(where)
-        return set(index["business_date"].unique().drop_null().to_pylist())
 
     def loaded(self) -> pa.Table:
         """The index of the loaded deliveries."""

@@ -62,7 +62,7 @@ class History:
 
     @cached_property
     def recorded(self) -> Recorded:
-        return Recorded(self.contract.source, self.ledger.index)
+        return Recorded(self.contract.source, self.ledger)
 
     @property
     def last_day(self) -> date | None:

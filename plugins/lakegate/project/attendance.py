@@ -30,7 +30,7 @@ class Turnout:
 
 
 class Attendance:
-    """A contract does not say since when it lists a sender, so a sender begins with its first file.
+    """A contract does not say since when it lists a sender, so one that was added later begins with its first file.
 
     All have begun by the date `last_due`. One that never came begins with the newest date up to `until` that has a
     file, so that it is missed, but not for all the years before someone listed it.
@@ -89,7 +89,7 @@ class Attendance:
         return Turnout(loaded, held, waiting, emptied, lacking, left - lacking)
 
     def _began(self, name: str) -> date:
-        if not self.roster.is_listed:
+        if name in self._recorded.always_expected:
             return date.min
         return min(self._first_dates.get(name) or self.newest or date.max, self._last_due)
 

@@ -196,9 +196,3 @@ def is_whole(landing: Storage, landed: Landed) -> bool:
     """Whether it has its marker, if it needs one, and is not being written."""
     being_written = landing.shows_unfinished_files and abs(time.time() - landed.modified) < STABLE_SECONDS
     return landed.complete and not being_written
-
-
-def is_ready(landing: Storage, source: Source, day: date) -> bool:
-    """Whether something has landed for the business date, and all of it is whole."""
-    deliveries = landed_deliveries(landing, source, DateRange(day, day))
-    return bool(deliveries) and all(is_whole(landing, landed) for landed in deliveries)

@@ -7,8 +7,10 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lakegate.contract.place import sender_key
 from lakegate.contract.source import Source
 from lakegate.ledger.delivery import Outcome
+from lakegate.ledger.store import Ledger
 from lakegate.project.roster import Roster
 
 _LEFT_OUT = (Outcome.UNDONE, Outcome.DUPLICATE)
@@ -17,9 +19,9 @@ _LEFT_OUT = (Outcome.UNDONE, Outcome.DUPLICATE)
 class Recorded:
     """It keeps its answers, which hold as long as the ledger and the contract stay as they are."""
 
-    def __init__(self, source: Source, index: pa.Table) -> None:
+    def __init__(self, source: Source, ledger: Ledger) -> None:
         self.roster = Roster(source)
-        self._index = index
+        self._index, self._first_expected = ledger.index, ledger.head.first_expected
         self._names = list(self.roster.senders)
         self._by_day: dict[date | None, dict[str, set[str]]] = {}
 
@@ -31,6 +33,16 @@ class Recorded:
     def dates_with_rows(self) -> set[date]:
         """From anyone, such as a sender that is no longer listed, or one from before the path had its fields."""
         return set(self._index["business_date"].filter(self._index["passed"]).unique().drop_null().to_pylist())
+
+    @cached_property
+    def always_expected(self) -> set[str]:
+        """The senders that were listed before the feed's first file."""
+        listed = {(field, sender_key(value)) for field, values in self._first_expected.items() for value in values}
+        return {
+            name
+            for name, sender in self.roster.senders.items()
+            if all((field, sender_key(value)) in listed for field, value in sender.items())
+        }
 
     @cached_property
     def first_dates(self) -> dict[str, date]:

@@ -5,7 +5,18 @@ from tests.support.lake import items, stores
 from tests.support.scene import daily
 
 
-def test_ranges_and_backfills_miss_a_sender_only_since_it_began(lake, airflow):
+def test_a_backfill_misses_a_sender_on_the_feeds_first_date(lake, airflow):
+    lake.contract(stores(2) + "\n    schedule: {cron: 0 7 * * *}")
+    for day, name in enumerate(["S01_20250401", "S01_20250402", "S02_20250402"]):
+        lake.land(f"items/{name}.csv", items(day))
+    assert airflow.run("load_items", from_="2025-04-01", to="2025-04-02")["tasks"]["finish"] == "failed"
+    assert told_missing(lake) == [{"2025-04-01": ["S02"]}]
+
+
+def test_ranges_and_backfills_miss_an_added_sender_only_since_it_began(lake, airflow):
+    lake.contract(stores(1))
+    lake.land("items/S01_20250331.csv", items())
+    lake.load()
     lake.contract(stores(4) + "\n    schedule: {cron: 0 7 * * *}")
     for store, days in {"S01": (1, 2, 3, 4), "S02": (1, 3, 4), "S03": (3, 4)}.items():  # S04 never comes
         for day in days:

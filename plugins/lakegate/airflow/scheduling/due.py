@@ -26,7 +26,7 @@ def attendance_of(
 ) -> Attendance:
     calendar, now = Calendar(feed.contract), datetime.now(UTC)
     until = min(until or date.max, calendar.local_day(now))
-    return Attendance(Recorded(feed.contract.source, ledger.index), calendar.last_overdue(now), until, landed)
+    return Attendance(Recorded(feed.contract.source, ledger), calendar.last_overdue(now), until, landed)
 
 
 def files_to_load(
