@@ -4,6 +4,7 @@ import pytest
 
 from tests.decisions import test_deliveries as deliveries
 from tests.decisions import test_precedence as precedence
+from tests.decisions import test_senders as senders
 from tests.iceberg import test_tables as tables
 from tests.operations import test_corrections as corrections
 from tests.operations import test_reread as reread
@@ -29,6 +30,10 @@ SUITE = [
     upkeep.test_a_file_that_the_tables_former_writer_loaded_is_not_loaded_again,
     precedence.test_a_finished_upload_mends_a_start_that_another_run_committed_meanwhile,
     precedence.test_names_count_where_order_by_ties_and_rows_differ,
+    senders.test_a_correction_and_its_undo_touch_one_store,
+    senders.test_a_key_stays_unique_across_stores,
+    senders.test_an_unexpected_store_loads_once_it_is_listed,
+    senders.test_parts_and_markers_are_each_stores_own,
     reread.test_an_edited_format_swaps_no_day_and_month,
     reread.test_what_counts_as_a_change,
     rules.test_the_key_check_does_not_hide_a_repeated_partial_key,
