@@ -116,6 +116,14 @@ def test_results_are_duckdbs_in_the_feeds_zone(lake):
     assert rows(lake, *derived) == [tuple(results.values())]
 
 
+def test_text_from_cells_keeps_the_files_mark_through_other_columns(lake):
+    columns = {"s": "string", "bare": {"type": "string", "sql": "s[:-5]"}, "y": {"type": "double", "sql": "bare"}}
+    contract(lake, {"id": "int", **columns}, source={"decimal": ","})
+    lake.land("in/a.csv", "id;s\n1;1.250 EUR\n2;1.234.567 EUR\n")
+    assert lake.load().status == 0
+    assert rows(lake, "y") == [(1250,), (1234567,)]
+
+
 def test_a_workbooks_text_and_numbers_excuse_the_right_rows(lake):
     columns = {"a": "long", "half": {"type": "long", "sql": "a / 2", "required": True}}
     contract(lake, columns, "in/*.xlsx", {"format": "excel"})
@@ -185,6 +193,7 @@ def test_to_stop_keeping_a_column_takes_a_rebuild(lake):
         ("sql: a, trim: true", "max_length: 9", "items.yaml:5: columns.b.trim: "),
         ("sql: a, null_values: []", "max_length: 9", "items.yaml:5: columns.b.null_values: "),
         ("sql: ''", "max_length: 9", "items.yaml:5: columns.b.sql: is empty"),
+        ("sql: 007", "max_length: 9", "items.yaml:5: columns.b.sql: 007 is the number 7. Text goes in single"),
         ("sql: a", "sql: c", "items.yaml:8: layouts.columns.b.sql: 'c' is not"),
         ("sql: a", "pattern: '(?=x)'", "items.yaml:8: layouts.columns.b.pattern: "),
         ("sql: 'NULL', required: true", "max_length: 9", "items.yaml:5: columns.b.sql: would hold every file"),

@@ -32,11 +32,12 @@ COLUMNS = {
     "instant": "timestamptz",
 }
 MONEY = "decimal(18,2)"
+TEN_UTC = datetime(2025, 3, 1, 10, 0, 0, 123000, tzinfo=UTC)
 
 
-def contract(kind, expression, **options):
+def contract(kind, expression, source=(), timezone="Europe/Berlin", **options):
     columns = COLUMNS | {"result": {"type": kind, "sql": expression, **options}, "below": "int"}
-    return Contract(table="test.items", source={"path": "in/*.csv"}, columns=columns, timezone="Europe/Berlin")
+    return Contract(table="test.items", source={"path": "in/*.csv", **dict(source)}, columns=columns, timezone=timezone)
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +92,37 @@ def one_row(cells):
         ("string", "array_to_string([upper(x) FOR x IN split(s, ' ')], '')", "s=a b", "AB"),
         ("int", "s -> 'n' ->> 0", 's={"n": [7]}', 7),
         ("string", "'north'", "", "north"),
+        ("string", "1.10", "", "1.10"),
+        (MONEY, "round(TRY(d / a), 2)", "d=2.01;a=2", Decimal("1.01")),
+        (MONEY, "CAST(TRY(d / a) AS DECIMAL(10, 2))", "d=2.01;a=2", Decimal("1.01")),
+        (MONEY, "round(TRY(d / a), 2)", "d=2.01;a=0", None),
+        (MONEY, "coalesce(TRY(d / (1 / a)), 7)", "d=1;a=0", 7),
+        (MONEY, "TRY(CAST(s AS INT) / 2)", "s=x", None),
+        (MONEY, "nullif(d / 3, 0.1)", "d=0.30", None),
+        ("boolean", "d / 3 BETWEEN 0.1 AND 1", "d=0.30", True),
+        ("boolean", "d / 3 NOT BETWEEN 0 AND 0.09", "d=0.30", True),
+        ("boolean", "d / 3 IN (5, 0.1)", "d=0.30", True),
+        ("boolean", "d / 3 NOT IN (5, NULL)", "d=0.30", None),
+        ("boolean", "d / 3 IS DISTINCT FROM 0.1", "d=0.30", False),
+        ("boolean", "d / 3 IS DISTINCT FROM 0.1", "a=1", True),
+        ("int", "CAST(d / 0.1 AS INT)", "d=0.35", 4),
+        ("int", "sign(d / 3 - 0.1)", "d=0.30", 0),
+        ("double", "(d / 3) % 0.1", "d=0.30", 0),
+        (MONEY, "(d / a) % 0.1", "d=0.75;a=-3", Decimal("-0.05")),
+        ("decimal(38,18)", "round(wide / fx, 18)", "wide=12.5;fx=3", Decimal("4.166666666666666667")),
+        ("decimal(38,18)", "round(-wide / (wide - 9.5), 18)", "wide=12.5", Decimal("-4.166666666666666667")),
+        ("decimal(38,18)", "round(wide / fx, 18)", "fx=3", None),
+        (
+            MONEY,
+            "round(fx / (fx + 749999.5) + (fx + 749999.5) / (fx + 1749999.5) + (fx + 1749999.5) / fx, 2)",
+            "fx=1250000.5",
+            Decimal("3.69"),
+        ),
+        ("string", "lpad(s, CASE WHEN a = 1 THEN 3 ELSE 9 END, '0')", "s=7;a=1", "007"),
+        ("string", "repeat('*', length(s) // 2) || rpad(s, 2 * 3, '-')", "s=abcd", "**abcd--"),
+        ("timestamptz", "to_timestamp(a / 1000)", "a=1740823200123", TEN_UTC),
+        ("timestamptz", "epoch_ms(a) AT TIME ZONE 'UTC'", "a=1740823200123", TEN_UTC),
+        ("long", "epoch_ms(instant)", "instant=2025-03-01T10:00:00.123Z", 1740823200123),
         ("date", "NULL", "", None),
         ("date", "day + INTERVAL 1 MONTH", "day=2025-01-31", date(2025, 2, 28)),
         ("date", "CAST(instant AS DATE)", "instant=2025-03-01T23:30:00Z", date(2025, 3, 2)),
@@ -115,7 +147,11 @@ def test_results(work_out, kind, expression, cells, value):
         (MONEY, "f / 3", "f=10000000000000", "lost_digits", "double"),
         ("long", "f + 1", "f=1e17", "lost_digits", "double"),
         (MONEY, "f + 0.001", "f=1", "too_many_places", "1.001"),
-        (MONEY, "s", "s=1.000", "ambiguous_number", "cast it"),
+        (MONEY, "s", "s=1.000", "ambiguous_number", "set source.decimal"),
+        ("double", "s", "s=1.250", "ambiguous_number", "set source.decimal"),
+        ("double", "replace(s, ',', '.')", "s=1,250", "ambiguous_number", "cast it"),
+        (MONEY, "TRY(wide / 7 * wide * wide)", "wide=12.5", "expression_failed", "overflow"),
+        (MONEY, "wide * 1 / 7 * wide * wide", "wide=12.5", "expression_failed", "cast an operand to DOUBLE"),
         ("int", "a / 2", "a=3", "wrong_type", "fraction"),
         ("int", "a * 2", "a=2000000000", "out_of_range", "4000000000"),
         ("long", "a * b", "a=4000000000;b=4000000000", "expression_failed", "Overflow in multiplication"),
@@ -134,6 +170,37 @@ def test_faults(work_out, kind, expression, cells, code, says):
     values, (problem,) = work_out(contract(kind, expression, required=True), **one_row(cells))
     assert (values, problem.column, problem.code, problem.scope) == ([None], "result", code, "row")
     assert says in problem.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("source", "expression", "cells", "value"),
+    [
+        ({"decimal": ","}, "replace(s, ' EUR', '')", "s=1.250 EUR", 1250),
+        ({"decimal": ","}, "regexp_extract(s, '[0-9.,]+')", "s=EUR 1,250", 1.25),
+        ({"decimal": ","}, "CASE WHEN f > 0.5 THEN s END", "f=1;s=1.250", 1250),
+        ({"decimal": "."}, "replace(s, '$', '')", "s=$1,250", 1250),
+        ({"decimal": "."}, "replace(s, '$', '')", "s=$1,25", "wrong_type"),
+        ({"decimal": "."}, "coalesce(s, '0.00')", "s=1.250", 1.25),
+        ({}, "s", "s=12.5", 12.5),
+        ({}, "s", "s=29,99", 29.99),
+        ({"decimal": ","}, "'1.250'", "", 1.25),
+        ({"decimal": ","}, "CAST(f AS TEXT)", "f=1,125", 1.125),
+        # The expression writes a point, so the file's comma does not make 1125 of these.
+        ({"decimal": ","}, "s || f", "s=-;f=1,125", "ambiguous_number"),
+        ({"decimal": ","}, "s || a / 8", "s=-;a=9", "ambiguous_number"),
+        ({"decimal": ","}, "CAST(CAST(s AS DOUBLE) AS TEXT)", "s=1.125", "ambiguous_number"),
+        ({"decimal": ","}, "replace(s, ',', '.')", "s=1,125", "ambiguous_number"),
+        ({"decimal": ","}, "replace(s, ',', '.')", "s=1,5", 1.5),
+        ({"decimal": ",", "format": "excel"}, "s", "s=1.125", "ambiguous_number"),
+    ],
+)
+def test_text_becomes_a_number_by_the_mark_of_whoever_wrote_it(work_out, source, expression, cells, value):
+    (found,), problems = work_out(contract("double", expression, source), **one_row(cells))
+    assert (problems[0].code if problems else found) == value
+
+
+def test_in_utc_a_count_from_the_epoch_is_its_instant(work_out):
+    assert work_out(contract("timestamptz", "epoch_ms(a)", timezone="UTC"), a=["1740823200123"]) == ([TEN_UTC], [])
 
 
 def test_a_result_meets_its_columns_constraints(work_out):
@@ -253,6 +320,15 @@ UNREPEATABLE += " s::TIMETZ main.random() pg_postmaster_start_time() get_block_s
             for text in ("repeat(s, a)", "s.lpad(2000000000, 'x')", "repeat(repeat(s, 999), 999)", "len(range(a))")
         ),
         ("string", "repeat(s, length(s))", "memory"),
+        *(
+            ("string", f"lpad(s, CAST({size} AS INT), '0')", "memory")
+            for size in ("CASE WHEN a = 1 THEN 5 ELSE a END", "100 * 100", "length(s) * length(s)", "9 / 0.0001")
+        ),
+        *(("string", text, "single quotes") for text in ("2025-01-01", "007", "01/02/2025", "+4930")),
+        ("long", "2025-01-01", "single quotes"),
+        ("timestamptz", "epoch_ms(a)", "to_timestamp"),
+        ("timestamp", "make_timestamp(a)", "to_timestamp"),
+        ("date", "CAST(make_timestamp_ns(a) AS DATE)", "to_timestamp"),
         ("string", "printf('%*d', a, b)", "memory"),
         ("string", "format('{:999999999}', a)", "memory"),
     ],

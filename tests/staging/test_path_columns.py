@@ -81,3 +81,10 @@ def test_a_faulty_cell_is_named_by_its_whole_key(lake):
     lake.land("in/2_01032025.csv", "sku,qty\nB,x\n")
     keys = [list(delivery["problems"][0]["samples"][0]["key"].items()) for delivery in lake.load().deliveries]
     assert keys == [[("store", "1"), ("sku", "A")], [("store", "2"), ("sku", "B")]]
+
+
+def test_an_impossible_date_is_one_problem(lake):
+    day = {"type": "date", "from": "{date}", "required": True}
+    contract(lake, {"id": "int", "day": day, "next": {"type": "date", "sql": "day + 1", "required": True}}, DATED)
+    lake.land("in/1_31022025.csv", "id\n1\n")
+    assert [problem["code"] for problem in lake.load().deliveries[0]["problems"]] == ["invalid_path_date"]

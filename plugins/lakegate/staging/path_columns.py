@@ -39,6 +39,11 @@ class PathValues:
         types = {name: arrow_type(reading.declared[name].data_type) for name in names}
         return {name: pa.array([own[name] for own in values], types[name]).take(encoded.indices) for name in names}
 
+    def unread(self, number: int) -> set[str | None]:
+        """The columns that have a problem, or lack their value because of one."""
+        tally = self.tallies.get(number)
+        return {*tally.unread, *(column for column, _ in tally.problems)} if tally else set()
+
     def problems(self, number: int) -> dict[tuple[str | None, str], Problem]:
         return self.tallies[number].problems if number in self.tallies else {}
 
@@ -79,6 +84,13 @@ def read_paths(inputs: Sequence[Input], connection: Connection) -> PathValues:
         for number, tally in batch.tallies.items():
             found.tallies[number].typed = tally.typed
             found.tallies[number].add_problems(_of_path(p, fields[p.column or ""]) for p in tally.problems.values())
+        for number in numbers:
+            file = inputs[number]
+            if not file.place.business_date and reading.source.pattern.matches(file.path):
+                # Its date does not exist, which is a problem of its own.
+                dated = {name for name, field in fields.items() if field == "date"}
+                found.tallies[number].unread.update(dated)
+                found.tallies[number].drop_problems(dated)
     return found
 
 

@@ -51,7 +51,7 @@ class RowTyper:
         """Adds the problems of the paths, and drops those that only follow from a column which could not be read."""
         tallies.add_checked(self.paths.tallies)
         for number, tally in tallies.items():
-            unread = {*tally.unread, *(column for column, _ in self.paths.problems(number))}
+            unread = tally.unread | self.paths.unread(number)
             following: set[str] = set()
             for derivation in self.derivations[number] if unread else ():
                 if not (unread | following).isdisjoint(derivation.reads):

@@ -9,6 +9,8 @@ from functools import lru_cache
 import duckdb
 
 from lakegate import sql
+from lakegate.contract.columns import Column
+from lakegate.contract.formats import FORMATS
 from lakegate.contract.reading import Reading
 from lakegate.contract.types import NUMBERS, TIMES, ColumnType
 from lakegate.engines.duckdb import OFFLINE
@@ -17,13 +19,25 @@ from lakegate.errors import SettingError
 from lakegate.staging.checks.column import ColumnCheck, column_check
 from lakegate.staging.checks.conventions import without_context
 from lakegate.staging.derived.exact import DECIMAL, GUARD_PLACES, MAX_DIGITS, NULL, WHOLE, Exact
+from lakegate.staging.derived.marks import CELLS, marks_in
 from lakegate.staging.derived.repeatable import columns_read
-from lakegate.staging.derived.syntax import ROWS, Node, Refused, Syntax, children_of, descendants_of, literal_of
+from lakegate.staging.derived.syntax import (
+    ROWS,
+    Node,
+    Refused,
+    Syntax,
+    arguments_of,
+    children_of,
+    descendants_of,
+    function_of,
+    literal_of,
+)
 
 DOUBLE_DIGITS = 15  # that a double always gets right
 _SPARE_DIGITS = 3  # past a column's scale, which must all be 0 before a double's error is taken for noise
 _SHOWN_PLACES = 6  # past a column's scale, in the report on a quotient that does not fit
 _OF_ONE_TYPE = ("COMPARE_IN", "COMPARE_NOT_IN", "OPERATOR_COALESCE")
+_FROM_EPOCH = ("epoch_ms", "make_timestamp", "make_timestamp_ms", "make_timestamp_ns")  # of one number
 
 # The kinds of column that each kind of result can fit, besides a string.
 _FITS = {
@@ -60,6 +74,7 @@ class Derivation:
     result: str  # the kind of its type
     timezone: str  # in which it takes an instant apart
     check: ColumnCheck
+    has_files_mark: bool  # whether `source.decimal` says how its text is read as a number
 
     @property
     def may_be_imprecise(self) -> bool:
@@ -92,11 +107,19 @@ def derivations(reading: Reading) -> list[Derivation]:
     """In the order of the columns. Raises a SettingError for an expression that is refused."""
     if not any(column.sql for column in reading.declared.values()):
         return []
-    compiled = _compile_all(tuple((name, column.data_type, column.sql) for name, column in reading.declared.items()))
-    return [
-        Derivation(name, reads, expression, result, reading.timezone, _check(reading, name, result))
-        for name, (reads, expression, result) in compiled.items()
-    ]
+    columns = tuple((name, column.data_type, column.sql) for name, column in reading.declared.items())
+    compiled, found = _compile_all(columns, reading.timezone), []
+    marks: dict[str, frozenset[str]] = {}
+    for name, column in reading.declared.items():
+        if name in compiled:
+            reads, expression, result, node = compiled[name]
+            own = marks[name] = marks_in(node, marks)
+            has_files_mark = own - {reading.source.decimal} == {CELLS}
+            check = _check(reading, name, result, has_files_mark, may_presume=CELLS not in own)
+            found.append(Derivation(name, reads, expression, result, reading.timezone, check, has_files_mark))
+        if column.type != "string" or not column.sql:
+            marks[name] = _marks_of(reading, column)
+    return found
 
 
 def derived_queries(reading: Reading) -> dict[str, str]:
@@ -116,20 +139,34 @@ def cause_of(error: duckdb.Error) -> str:
     return "Division by zero" if "by zero" in first else first
 
 
-def _check(reading: Reading, name: str, result: str) -> ColumnCheck:
+def _marks_of(reading: Reading, column: Column) -> frozenset[str]:
+    """Those that a column's value may have as text."""
+    if column.type != "string":
+        return frozenset("." if column.data_type.kind in ("decimal", "double") else "")
+    if column.path_field:
+        return frozenset(".,")
+    # A real number in a string column may show a point, whatever the mark of the text beside it.
+    may_differ = reading.source.decimal == "," and FORMATS[reading.source.format].stores_numbers
+    return frozenset({CELLS, "."} if may_differ else {CELLS})
+
+
+def _check(reading: Reading, name: str, result: str, has_files_mark: bool, *, may_presume: bool) -> ColumnCheck:
     check = column_check(reading, name)
+    if result == "text" and check.decimal and has_files_mark:
+        return replace(check, undecided=frozenset())
     if result == "text":
-        return without_context(check, may_presume=reading.source.decimal != ",")
+        return without_context(check, may_presume=may_presume)
     # Clock times that stay clock times lose nothing, even in an hour that the zone skips.
     zone = reading.timezone if check.type.kind == "timestamptz" else "UTC"
     return replace(check, decimal=".", undecided=frozenset(), timezone=zone)
 
 
-Compiled = tuple[tuple[str, ...], str, str]  # the columns that it reads, the expression, and the kind of its result
+# The columns that it reads, the expression, the kind of its result, and what the user wrote.
+Compiled = tuple[tuple[str, ...], str, str, Node]
 
 
 @lru_cache(maxsize=256)
-def _compile_all(columns: tuple[tuple[str, ColumnType, str | None], ...]) -> dict[str, Compiled]:
+def _compile_all(columns: tuple[tuple[str, ColumnType, str | None], ...], timezone: str) -> dict[str, Compiled]:
     above: dict[str, ColumnType] = {}
     compiled, below = {}, {name for name, _, _ in columns}
     with duckdb.connect(config={**OFFLINE, "enable_external_access": False, "threads": 1}) as connection:
@@ -139,6 +176,8 @@ def _compile_all(columns: tuple[tuple[str, ColumnType, str | None], ...]) -> dic
             try:
                 if text:
                     compiled[name] = _compile(syntax, text, kind, above, below)
+                    if timezone != "UTC":
+                        _check_epochs(syntax, compiled[name][-1], timezone)
             except Refused as refused:
                 raise SettingError(str(refused), "columns", name, "sql") from None
             except duckdb.Error as error:
@@ -155,6 +194,7 @@ def _compile(syntax: Syntax, text: str, kind: ColumnType, above: Mapping[str, Co
     reads = columns_read(syntax, node, above, below)
     syntax.columns = {name: above[name] for name in reads}
     expression = f"({text}\n)"  # it may end in a comment
+    _check_quotes(syntax, text.strip(), kind)
     _check_fit(syntax.type_of(expression), kind)
     _check_literals(syntax, node)
 
@@ -166,7 +206,7 @@ def _compile(syntax: Syntax, text: str, kind: ColumnType, above: Mapping[str, Co
         expression = quotient
     elif (rewritten := exact.rewrite(node)) != node:
         expression = syntax.render(rewritten)
-    return tuple(reads), expression, _kind_of(syntax.type_of(expression))
+    return tuple(reads), expression, _kind_of(syntax.type_of(expression)), node
 
 
 def _kind_of(duckdb_type: str) -> str:
@@ -179,6 +219,33 @@ def _check_fit(duckdb_type: str, kind: ColumnType) -> None:
     fits = result not in ("nested value", "blob") if kind.kind == "string" else kind.kind in _FITS.get(result, ())
     if not fits:
         raise Refused(f"gives {duckdb_type}, which no {kind} column can hold. Convert it, or change the type")
+
+
+def _check_quotes(syntax: Syntax, text: str, kind: ColumnType) -> None:
+    """To SQL, 2025-01-01 is 2023 and 007 is 7."""
+    shape = r"[+-]?\d[\d_.+/-]*(e\d+)?" if kind.kind == "string" else r"\d{4}-\d\d-\d\d"
+    if re.fullmatch(shape, text, re.IGNORECASE):
+        ((value,),) = syntax.connection.sql(f"SELECT CAST({text} AS TEXT)").fetchall()
+        if value != text:
+            raise Refused(f"{text} is the number {value}. Text goes in single quotes: sql: \"'{text}'\"")
+
+
+def _check_epochs(syntax: Syntax, node: Node, timezone: str) -> None:
+    """They give UTC's clock time, which would be taken for the delivery's."""
+    name, arguments = function_of(node), arguments_of(node)
+    if name == "timezone" and len(arguments) == 2 and literal_of(arguments[0], "STRING") == "UTC":
+        node = arguments[1]  # AT TIME ZONE 'UTC' makes it the right instant
+    elif name in _FROM_EPOCH and len(arguments) == 1:
+        kind = "TIMESTAMP"
+        with suppress(duckdb.BinderException, duckdb.CatalogException):  # a lambda's parameter has no type here
+            kind = syntax.type_of(syntax.render(node))
+        if kind.startswith("TIMESTAMP"):  # epoch_ms() of a time is a number
+            raise Refused(
+                f"{name}() gives a clock time in UTC, which would be taken for one in {timezone}. "
+                "Use to_timestamp(), which takes seconds, as in to_timestamp(ms / 1000)"
+            )
+    for child in children_of(node):
+        _check_epochs(syntax, child, timezone)
 
 
 def _check_literals(syntax: Syntax, expression: Node) -> None:

@@ -28,7 +28,8 @@ _NOT_FINITE = "its `sql` gives infinity or NaN"
 _IMPRECISE = f"its `sql` gives a double, which is not exact past {DOUBLE_DIGITS} digits: round it, or use decimals"
 # A cell's own advice is about options that a derived column does not have.
 _ADVICE = {
-    Code.AMBIGUOUS_NUMBER: "has two readings, since its mark may separate thousands or decimals: cast it in `sql`",
+    Code.AMBIGUOUS_NUMBER: "has two readings, since its mark may separate thousands or decimals: cast it in `sql`, "
+    "where a point is the decimal mark",
     Code.AMBIGUOUS_DATE: "has more than one reading as a date: use strptime() in `sql`",
 }
 
@@ -169,7 +170,8 @@ def _check(
     for output, message, positions in judgement.remarks():
         if output != "convention":
             code = fault_codes(check)[message]
-            told = _ADVICE.get(code, message)
+            is_as_a_cell = code is Code.AMBIGUOUS_NUMBER and derivation.has_files_mark
+            told = message if is_as_a_cell else _ADVICE.get(code, message)
             failures.append(Failure(derivation, code, told, _without(positions, refused), cells, output == "fault"))
     return judgement.values.cast(arrow_type(check.type)), failures
 
@@ -222,6 +224,8 @@ def _kind_of_cause(cause: str) -> str:
     text = cause.lower()
     if text == "division by zero":
         return "a division by zero"
+    if text.startswith("overflow") and "int128" in text:
+        return "an overflow of exact arithmetic. If 15 digits will do, cast an operand to DOUBLE"
     if text.startswith("overflow") or "out of range" in text:
         return "an overflow, or a value out of range"
     if text.startswith(("could not", "invalid")):

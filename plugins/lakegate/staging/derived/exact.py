@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
-from operator import add, mul, truediv
+from operator import add, mod, mul, truediv
 
 from lakegate.staging.derived.syntax import (
     Node,
@@ -25,6 +25,7 @@ from lakegate.staging.derived.syntax import (
 
 SHORT_DIGITS, MAX_DIGITS = 18, 38  # of a decimal in 64 bits, and in 128
 GUARD_PLACES = 2  # enough to tell a tie from what lies beside it
+_FEW_PLACES = 4  # with more in a column, a quotient may outgrow 128 bits as it is scaled
 WHOLE = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
 NULL = '"NULL"'  # the type of a bare NULL
@@ -39,6 +40,8 @@ _COMPARISONS = {
     "COMPARE_GREATERTHAN": ">",
     "COMPARE_GREATERTHANOREQUALTO": ">=",
 }
+_DISTINCTIONS = {"COMPARE_DISTINCT_FROM": "<>", "COMPARE_NOT_DISTINCT_FROM": "="}
+_OPERATORS = {"+": add, "*": mul, "/": truediv, "//": truediv, "%": mod, "mod": mod}
 _ONE = "CAST(1 AS HUGEINT)"
 
 
@@ -72,21 +75,46 @@ class _Quotient:
         top = f"({_times(a.top, b.bottom)} + {_times(b.top, a.bottom)})"
         return _Quotient(top, _times(a.bottom, b.bottom), a.factor)
 
-    def as_decimal(self, places: int) -> str:
+    def __mod__(self, other: "_Quotient") -> "_Quotient":
+        a, b = _with_one_factor([self, other])
+        top = f"({_times(a.top, b.bottom)} % {_times(b.top, a.bottom)})"
+        return _Quotient(top, _times(a.bottom, b.bottom), a.factor)
+
+    def as_double(self) -> str:
+        top, bottom = _times(self.top, _whole(self.factor.numerator)), _whole(self.factor.denominator)
+        return f"({top} / {_times(self.bottom, bottom)})"
+
+    def as_decimal(self, places: int, *, may_be_long: bool = False) -> str:
         """If digits are cut off, the last one is made odd. So it never looks exact, and rounds as the fraction does."""
         if places >= MAX_DIGITS:
             raise _Inexact
         factor = self.factor * 10**places
         top, bottom = _times(self.top, _whole(factor.numerator)), _times(self.bottom, _whole(factor.denominator))
         if bottom != _ONE:
-            cut = f"CAST({top} % {bottom} <> 0 AS HUGEINT)"
-            top = f"sign({top}) * sign({bottom}) * (abs({top} // {bottom}) | {cut})"
+            top = _odd_if_cut(f"sign({top}) * sign({bottom})", f"abs({top} // {bottom})", f"{top} % {bottom}")
+            if may_be_long and factor.numerator % 10 == 0:
+                fits = f"abs({self.top}) <= {_whole((2**127 - 1) // abs(factor.numerator))}"
+                top = f"CASE WHEN {fits} THEN {top} ELSE {_in_steps(self.top, bottom, factor.numerator)} END"
         unit = f"CAST('{10**-places:.0e}' AS DECIMAL({places + 1}, {places}))"
         return f"(CAST({top} AS DECIMAL({MAX_DIGITS}, 0)) * {unit})"
 
 
+def _odd_if_cut(sign: str, digits: str, remainder: str) -> str:
+    return f"{sign} * ({digits} | CAST({remainder} <> 0 AS HUGEINT))"
+
+
+def _in_steps(top: str, bottom: str, times: int) -> str:
+    """`top * times / bottom` by long division, in which no product is more than ten times `bottom`."""
+    steps = len(str(times)) - len(str(times).rstrip("0"))
+    given = f"[{{'t': {_times(top, _whole(times // 10**steps))}, 'b': {bottom}}}]"
+    first = "{'q': abs(x.t // x.b), 'r': abs(x.t % x.b), 'b': abs(x.b), 's': sign(x.t) * sign(x.b)}"
+    step = "{'q': y.q * 10 + y.r * 10 // y.b, 'r': y.r * 10 % y.b, 'b': y.b, 's': y.s}"
+    divided = f"list_transform({given}, lambda x: list_reduce(range({steps}), lambda y, i: {step}, {first}))"
+    return f"list_transform({divided}, lambda z: {_odd_if_cut('z.s', 'z.q', 'z.r')})[1]"
+
+
 def _name(node: Node) -> str:
-    return "coalesce" if node["type"] == "OPERATOR_COALESCE" else function_of(node)
+    return {"OPERATOR_COALESCE": "coalesce", "OPERATOR_TRY": "try"}.get(node["type"]) or function_of(node)
 
 
 def _whole(number: int) -> str:
@@ -106,11 +134,12 @@ def _with_one_factor(quotients: list[_Quotient]) -> list[_Quotient]:
 class Exact:
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax
+        self._may_be_long = any(kind.scale > _FEW_PLACES for kind in syntax.columns.values())
 
     def as_decimal(self, node: Node, places: int) -> str | None:
         """For an expression that DuckDB would make a double of, though it has none in it."""
         try:
-            return self._quotient(node).as_decimal(places) if self._type(node) == "DOUBLE" else None
+            return self._decimal(node, places) if self._type(node) == "DOUBLE" else None
         except _Inexact:
             return None
 
@@ -161,13 +190,33 @@ class Exact:
             return None
         if function_of(node) in _ROUNDINGS and self._type(node) == "DOUBLE":
             return f"CAST(CAST({self._rounded(node)} AS TEXT) AS DOUBLE)"
-        if node["class"] == "CAST" and (target := DECIMAL.fullmatch(self._type(node))):
-            value = self.as_decimal(node["child"], int(target[2]) + GUARD_PLACES)
-            return value and f"{'TRY_CAST' if node['try_cast'] else 'CAST'}({value} AS {target[0]})"
-        if node["type"] in _COMPARISONS and "DOUBLE" in (self._type(node["left"]), self._type(node["right"])):
-            difference = self._quotient(node["left"]) + -self._quotient(node["right"])
-            return f"{difference.as_decimal(1)} {_COMPARISONS[node['type']]} 0"
-        return None
+        if function_of(node) in ("%", "mod") and self._type(node) == "DOUBLE":
+            return self._quotient(node).as_double()
+        if function_of(node) == "sign" and (value := self.as_decimal(arguments_of(node)[0], 1)):
+            return f"sign({value})"
+        if node["class"] == "CAST" and (DECIMAL.fullmatch(target := self._type(node)) or WHOLE.fullmatch(target)):
+            value = self.as_decimal(node["child"], self._scale(node) + GUARD_PLACES)
+            return value and f"{'TRY_CAST' if node['try_cast'] else 'CAST'}({value} AS {target})"
+        is_test = node["type"] in (*_COMPARISONS, *_DISTINCTIONS, "COMPARE_BETWEEN", "COMPARE_IN")
+        return self._tested(node) if is_test and "DOUBLE" in map(self._type, children_of(node)) else None
+
+    def _tested(self, node: Node) -> str:
+        value, *others = children_of(node)
+        if node["type"] == "COMPARE_BETWEEN":
+            return f"{self._compared(value, '>=', node['lower'])} AND {self._compared(value, '<=', node['upper'])}"
+        if node["type"] == "COMPARE_IN":
+            return " OR ".join(self._compared(value, "=", other) for other in others)
+        if sign := _DISTINCTIONS.get(node["type"]):
+            of_nulls = f"({self._text(value)} IS NULL) {sign} ({self._text(others[0])} IS NULL)"
+            return f"coalesce({self._compared(value, sign, others[0])}, {of_nulls})"
+        return self._compared(value, _COMPARISONS[node["type"]], others[0])
+
+    def _compared(self, left: Node, sign: str, right: Node) -> str:
+        difference = self._quotient(left) + -self._quotient(right)
+        return f"{difference.as_decimal(1, may_be_long=self._may_be_long)} {sign} 0"
+
+    def _decimal(self, node: Node, places: int) -> str:
+        return self._quotient(node).as_decimal(places, may_be_long=self._may_be_long)
 
     def _quotient(self, node: Node) -> _Quotient:
         if (digits := literal_of(node, "INTEGER", "NUMERIC")) and re.fullmatch(r"-?[\d.]+", digits):
@@ -182,9 +231,13 @@ class Exact:
             return self._chosen([*branches, ("TRUE", node["else_expr"])])
         if name == "if":
             return self._chosen([(self._text(arguments[0]), arguments[1]), ("TRUE", arguments[2])])
+        if name == "try":  # an overflow that only the fraction has is a problem, and no null
+            return self._chosen([(f"{self._text(node)} IS NOT NULL", arguments[0])])
+        if name == "nullif":
+            return self._chosen([(f"({self._compared(arguments[0], '=', arguments[1])}) IS NOT TRUE", arguments[0])])
         if name in _CHOICES:
             return self._chosen([(f"{self._text(node)} = {self._text(choice)}", choice) for choice in arguments])
-        if name not in ("+", "-", "*", "/", "//", "abs", "@"):
+        if name not in (*_OPERATORS, "-", "abs", "@"):
             raise _Inexact
         first, *rest = map(self._quotient, arguments)
         if name in ("abs", "@"):
@@ -192,7 +245,7 @@ class Exact:
             return _Quotient(f"abs({first.top})", bottom, abs(first.factor))
         if name == "-":
             return first + -rest[0] if rest else -first
-        return reduce({"+": add, "*": mul}.get(name, truediv), rest, first)
+        return reduce(_OPERATORS[name], rest, first)
 
     def _of_exact(self, text: str) -> _Quotient:
         kind = self.syntax.type_of(text)
@@ -211,7 +264,7 @@ class Exact:
         places = literal_of(rest[0], "INTEGER") if rest else "0"
         if not re.fullmatch(r"-?\d+", places or "") or len(rest) > 1:
             raise _Inexact
-        decimal = self._quotient(value).as_decimal(max(int(places or 0), 0) + GUARD_PLACES)
+        decimal = self._decimal(value, max(int(places or 0), 0) + GUARD_PLACES)
         return f"{function_of(node)}({decimal}{f', {places}' if rest else ''})"
 
     def _chosen(self, branches: list[tuple[str, Node]]) -> _Quotient:

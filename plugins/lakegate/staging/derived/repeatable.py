@@ -1,5 +1,6 @@
 """Refuses an expression that reads more than its row, or may give another answer at another time or place."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -156,7 +157,7 @@ def _growth(node: Node) -> float:
         size = max([1, *map(_bound, sizes)])
         if name != "repeat":
             growth = max(growth, size)
-        elif any(function_of(inner) in _LENGTHS for count in sizes for inner in descendants_of(count)):
+        elif any(map(_has_a_length, sizes)):
             growth *= size if arguments[0]["class"] == "CONSTANT" else float("inf")  # it would square a length
         else:
             growth *= size
@@ -173,14 +174,30 @@ def _growth(node: Node) -> float:
 def _bound(node: Node) -> float:
     """The most that a size can be. A text's length counts as 1, since the row has that much already."""
     name, arguments = function_of(node), arguments_of(node)
-    if digits := literal_of(node, "INTEGER"):
+    if digits := literal_of(node, "INTEGER", "NUMERIC"):
         return abs(float(digits.replace("_", "")))
+    if literal_of(node, "NULL_LITERAL") is not None:
+        return 0
+    if node["class"] == "CASE":
+        return max(_bound(node["else_expr"]), *(_bound(case["then_expr"]) for case in node["case_checks"]))
+    if name == "if" or node["type"] == "OPERATOR_COALESCE":
+        return max(map(_bound, arguments[1:] if name else arguments), default=0)
+    if name == "*" and not all(map(_has_a_length, arguments)):
+        return math.prod(max(_bound(factor), 1) for factor in arguments)
+    if name in ("/", "//") and literal_of(arguments[-1], "INTEGER", "NUMERIC") and _bound(arguments[-1]) >= 1:
+        return _bound(arguments[0])
+    if arguments and name in ("%", "floor", "ceil", "ceiling", "round"):
+        return _bound(arguments[-1 if name == "%" else 0])
     if node["class"] == "CAST":
         return _bound(node["child"])
     if arguments and name in ("+", "-", "greatest", "least"):
         bounds = list(map(_bound, arguments))
         return min(bounds) if name == "least" else max(bounds) if name == "greatest" else sum(bounds)
     return 1 if name in _LENGTHS else float("inf")
+
+
+def _has_a_length(node: Node) -> bool:
+    return any(function_of(inner) in _LENGTHS for inner in descendants_of(node))
 
 
 def _widest_field(template: str | None) -> float:
