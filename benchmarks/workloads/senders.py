@@ -113,7 +113,15 @@ def page() -> list[Contender]:
         prepare()
         subprocess.run([LAKEGATE, "load", "sales"], env=os.environ | IN_PROJECT, check=True, stdout=subprocess.DEVNULL)
 
-    return [
+    def states(printed: str) -> object:
+        return [feed["state"] for feed in json.loads(printed)["feeds"]]
+
+    command: list[str | Path] = [LAKEGATE, "status", "--json"]
+    statuses = [
+        Contender(f"{name}, status", command, states, ["ok"], prepare=partial(load_today, prepare), settings=IN_PROJECT)
+        for name, prepare in feeds.items()
+    ]
+    pages = [
         Contender(
             f"{name}{which}",
             [ROOT / ".venv-full/bin/python", HERE / "open_page.py", str(opening)],
@@ -127,6 +135,7 @@ def page() -> list[Contender]:
         for opening, which in ((2, ""), (1, ", first after a restart"))
         for name, prepare in feeds.items()
     ]
+    return pages + statuses
 
 
 WORKLOADS = {"senders": load, "senders-page": page}
