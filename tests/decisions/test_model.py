@@ -5,7 +5,7 @@ from tests.support.histories.machine import MODES, SendersDeliveries, explore
 
 @pytest.mark.parametrize("mode", MODES)
 def test_random_weeks_agree_with_the_model(mode):
-    assert {"loaded", "held", "undone"} <= explore(mode, examples=4, steps=18 if mode == "merge" else 12).keys()
+    assert {"loaded", "held", "undone"} <= explore(mode, examples=6 if mode == "merge" else 4, steps=12).keys()
 
 
 @pytest.mark.parametrize("mode", MODES)
