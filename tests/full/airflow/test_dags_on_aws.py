@@ -65,8 +65,9 @@ def test_every_example(shop, airflow, front, engine):
     expected.assert_employees(shop)
 
     if engine == "spark":  # with auto, the other feeds' batches are small enough for the worker
-        merged = ("employees", "consumption", "employees")
-        runs += [("uriage", "evaluate_quality"), *product(merged, ("evaluate_quality", "load"))]
+        both = ("evaluate_quality", "load")
+        runs += [("uriage", "evaluate_quality"), *product(("employees", "consumption"), both)]
+        runs += [("store_sales", "evaluate_quality"), *product(["employees"], both)]
     assert glue.steps() == runs
     assert {run["JobRunState"] for run in glue.runs} == {"SUCCEEDED"}
     assert not [key for key in shop.keys("work/") if "/rows/" in key]

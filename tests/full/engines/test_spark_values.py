@@ -22,6 +22,7 @@ from lakegate.services.local.folder import Folder
 from lakegate.staging.arrow_casts import arrow_type
 from lakegate.staging.inputs import Input
 from lakegate.staging.passes import Pass
+from lakegate.staging.rows import RowTyper
 from tests.support.files.cell_cases import CASES, column
 from tests.support.files.formats import workbook
 from tests.support.files.number_files import NUMBERS, loaded, table
@@ -62,11 +63,11 @@ def assert_same_staging(folder, check, cases, more=()):
     inputs = [as_input(number, texts) for number, texts in enumerate([*([case] for case in cases), more])]
     checks = {number: {"cell": check} for number in range(len(inputs))}
     spec = WriteSpec(pa.schema({"cell": arrow_type(check.type), "delivery_id": pa.string(), "source_row": pa.int64()}))
-    staging = Pass(inputs, checks, spec, Folder(folder), datetime.now(UTC), 400)
     answers = []
     shared_spark()
     for engine in (DuckDB(400), Spark(400)):
         with engine:
+            staging = Pass(inputs, checks, spec, Folder(folder), datetime.now(UTC), 400, RowTyper.of(engine, inputs))
             output = staging.run(engine)
         rows = pa.concat_tables(pq.read_table(folder / file.key) for file in output.files)
         rows = rows.sort_by([("delivery_id", "ascending"), ("source_row", "ascending")]).to_pylist()
