@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -20,6 +20,11 @@ def visible_lines(lines: Iterable[str]) -> str:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing if no known name is close."""
     return "".join(f" Did you mean '{other}'?" for other in get_close_matches(name, known, 1))
+
+
+def some_of(names: Sequence[str], count: int) -> str:
+    """A list that stays short for hundreds of names."""
+    return ", ".join(names[:count]) + (f" and {len(names) - count:,} more" if len(names) > count else "")
 
 
 def fingerprint(text: str, length: int = 64) -> str:

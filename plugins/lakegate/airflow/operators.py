@@ -17,7 +17,8 @@ from lakegate.airflow.tasks.base import FeedOperator, StepOperator, log_outcomes
 from lakegate.airflow.tasks.glue import EngineStepOperator
 from lakegate.airflow.triggers.landing import FileTrigger, landing_area, where_files_land
 from lakegate.project import Project
-from lakegate.project.roster import Roster, some_of
+from lakegate.project.roster import Roster
+from lakegate.text import some_of
 
 if TYPE_CHECKING:
     from lakegate.pipeline.feed import Feed

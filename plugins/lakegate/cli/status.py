@@ -92,7 +92,7 @@ def _print_feeds(overview: "Overview") -> None:
 def _print_senders(overview: "Overview") -> None:
     """Each feed's latest count, and the newest dates on which some senders have come and not all have loaded."""
     from lakegate.overview.concerns import MAX_NAMES, loaded
-    from lakegate.project.roster import some_of
+    from lakegate.text import some_of
 
     for feed in overview.readable:
         partial = [senders for senders in feed.senders if senders.come and senders.others][:MAX_DATES]

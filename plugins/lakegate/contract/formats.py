@@ -3,7 +3,9 @@
 The table is here and not beside the readers, since a contract is checked without loading any of them.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ FORMATS = {
 
 def formats_with(setting: str) -> list[str]:
     return [name for name, format_ in FORMATS.items() if setting in format_.settings]
+
+
+def applying(source: Mapping[str, Any], format_: str) -> dict[str, Any]:
+    """Without the settings that are for other formats."""
+    return {name: value for name, value in source.items() if format_ in (formats_with(name) or [format_])}
 
 
 TABLES = formats_with("header")  # Their files may have titles, a header, totals and a footer.

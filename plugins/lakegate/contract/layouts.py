@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from lakegate.contract.base import Names, Settings, TimeZone
 from lakegate.contract.columns import Column, declared_name
-from lakegate.contract.formats import TABLES, formats_with
+from lakegate.contract.formats import TABLES, applying
 from lakegate.contract.place import Sender, sender_key
 from lakegate.contract.reading import Reading
 from lakegate.contract.source import LANDING_SETTINGS, Source
@@ -136,7 +136,7 @@ def inherited(source: Changes, format_: str) -> Changes:
     A table's encoding and decimal mark say nothing of the XML or JSON that another sender's program writes.
     """
     to_a_program = source.get("format", "csv") in TABLES and format_ not in TABLES
-    kept = {name: value for name, value in source.items() if format_ in (formats_with(name) or [format_])}
+    kept = applying(source, format_)
     return {name: value for name, value in kept.items() if not (to_a_program and name in ("encoding", "decimal"))}
 
 

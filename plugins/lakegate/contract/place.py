@@ -28,6 +28,10 @@ def sender_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
 
+def key_of(sender: Mapping[str, str]) -> str:
+    return sender_key(sender_name(sender))
+
+
 def describe_sender(sender: Mapping[str, str]) -> str:
     return ", ".join(f"{field} {value}" for field, value in sender.items())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lakegate.contract.path_pattern import PathPattern
-from lakegate.contract.place import Sender, describe_sender, sender_key, sender_name, sender_options
+from lakegate.contract.place import Sender, describe_sender, key_of, sender_key, sender_options
 from lakegate.contract.source import Source
 from lakegate.decisions.guards.senders import ambiguity, shown_by_paths
 from lakegate.ledger.delivery import Delivery, by_rank
@@ -104,13 +104,13 @@ def _shown(delivery: Delivery, stored: Sender, source: Source, added: Mapping[st
     if len(senders) != 1:
         return {} if senders else None
     (shown,) = senders
-    if is_whole and _key(shown) != _key(stored):
+    if is_whole and key_of(shown) != key_of(stored):
         # Such as york_north, once it has closed and only york is listed.
         as_stored = PathPattern(source.path, {name: [value] for name, value in stored.items()})
-        still_fits = all(_key(as_stored.places(part.path)[0].sender) == _key(stored) for part in delivery.parts)
+        still_fits = all(key_of(as_stored.places(part.path)[0].sender) == key_of(stored) for part in delivery.parts)
         if still_fits and not any(sender_key(shown[name]) in keys for name, keys in added.items()):
             return None
-    return None if is_whole and _key(shown) == _key(stored) else shown
+    return None if is_whole and key_of(shown) == key_of(stored) else shown
 
 
 def _with_given(delivery: Delivery, stored: Sender, shown: Sender | None, source: Source, given: Sender) -> Sender:
@@ -134,10 +134,6 @@ def _doubt(delivery: Delivery, stored: Sender, shown: Sender | None, source: Sou
             f"such files are: lakegate rebuild FEED {sender_options(unexpected)}"
         )
     return ambiguity(delivery, source)
-
-
-def _key(sender: Sender) -> str:
-    return sender_key(sender_name(sender))
 
 
 def misplaced(passed: Sequence[Delivery], mode: Mode) -> Delivery | None:

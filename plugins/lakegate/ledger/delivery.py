@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import ConfigDict, Field
 
-from lakegate.contract.place import Sender, sender_key, sender_name
+from lakegate.contract.place import Sender, key_of
 from lakegate.findings import Findings, Record
 
 
@@ -64,7 +64,7 @@ class Arrival(Record):
     @property
     def sender_key(self) -> str:
         """Deliveries are compared only if this is equal."""
-        return sender_key(sender_name(self.sender))
+        return key_of(self.sender)
 
     @property
     def is_in_parts(self) -> bool:

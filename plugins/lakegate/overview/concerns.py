@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from lakegate.overview.model import BrokenFeed, Failing, FeedStatus, Missing, Senders
 from lakegate.pipeline.unclaimed import ADVICE
 from lakegate.project.calendar import describe_spans
-from lakegate.project.roster import some_of
+from lakegate.text import some_of
 
 # These limits keep one feed's bad month from burying the other feeds.
 MAX_HELD = 3

@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 
 from pydantic import TypeAdapter
 
-from lakegate.contract.place import sender_key, sender_name, sender_options
+from lakegate.contract.place import key_of, sender_options
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
 from lakegate.ledger.delivery import Arrival, Delivery, GivenBy, Part
@@ -160,7 +160,7 @@ def _can_reuse(feed: Feed, taken: Arrival, offered: Offered, previous: Delivery 
     landed = offered.landed
     now = landed.size, landed.version, landed.business_date, previous.id if previous else None
     unchanged = (taken.size, taken.version, taken.business_date, taken.follows) == now
-    same_sender = taken.sender_key == sender_key(sender_name(landed.sender))
+    same_sender = taken.sender_key == key_of(landed.sender)
     return unchanged and same_sender and all(feed.originals.info(part.original) for part in taken.parts)
 
 

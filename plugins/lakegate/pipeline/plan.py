@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 
 from lakegate.contract.path_pattern import PathPattern, with_place
-from lakegate.contract.place import NOWHERE, Place, Sender, sender_key, sender_name
+from lakegate.contract.place import NOWHERE, Place, Sender, key_of, sender_key
 from lakegate.decisions.senders import Spellings
 from lakegate.errors import UsageError
 from lakegate.iceberg.state import TableState
@@ -126,8 +126,9 @@ def _sender_in_folders(feed: Feed, path: str) -> Sender:
         return {}
     is_listed = source.expect.keys() >= sender.keys() and not source.unexpected(sender)
     is_whole = source.pattern.folders and PathPattern(f"**/{source.path}").matches(path)
-    is_known = sender_key(sender_name(sender)) in map(sender_key, feed.read_ledger().senders())
-    return sender if is_listed or is_whole or is_known else {}
+    if is_listed or is_whole:
+        return sender
+    return sender if key_of(sender) in map(sender_key, feed.read_ledger().senders()) else {}
 
 
 def _with_given_sender(offered: Offered, previous: Delivery | None) -> Offered:
@@ -146,7 +147,7 @@ def plan_offered(feed: Feed, state: TableState, offers: Sequence[Offered], *, ag
     offers = [_with_given_sender(offered, newest.get(offered.path)) for offered in offers]
     arrivals, repeats = [], []
     unread: list[str] = []
-    spellings = Spellings(feed.contract.source, state.ledger.senders())
+    spellings = Spellings(feed.contract.source, state.ledger.senders() if offers else ())
     for taken in take_all(feed, manifest.batch, offers, newest, unread):
         taken = taken.copy_with(sender=spellings.spelled(taken.sender)) if taken.sender else taken
         if not (taken.follows and newest[taken.path].is_repeated_by(taken)):

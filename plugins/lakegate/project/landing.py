@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from lakegate.contract.path_pattern import FIELD, PathPattern, with_date, with_place
-from lakegate.contract.place import Sender, sender_key, sender_name
+from lakegate.contract.place import Sender, key_of
 from lakegate.contract.source import Source
 from lakegate.errors import UsageError
 from lakegate.services.storage import FileInfo, Storage, stamp
@@ -163,7 +163,7 @@ def landed_deliveries(
     for file in sorted(listing.files, key=lambda file: file.key):
         sender, day = source.place(file.key)
         if source.done and day:
-            parts[sender_key(sender_name(sender)), day].append(file)
+            parts[key_of(sender), day].append(file)
         else:
             alone.append(Landed(file.key, day, (file,), sender=sender))
 

@@ -1,6 +1,6 @@
 """The senders that a feed expects, and which of them a delivery counts for. Pure, and light enough for a trigger."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import date
 from typing import NamedTuple
 
@@ -46,8 +46,3 @@ class Roster:
             name = self.counts_for(file.sender)
             whole[name] = file.whole and whole.get(name, True)
         return [name for name in self.senders if not (name in recorded or whole.get(name))]
-
-
-def some_of(names: Sequence[str], count: int) -> str:
-    """A list that stays short for hundreds of senders."""
-    return ", ".join(names[:count]) + (f" and {len(names) - count:,} more" if len(names) > count else "")

@@ -9,8 +9,9 @@ from lakegate.contract.path_pattern import with_place
 from lakegate.contract.place import sender_key
 from lakegate.pipeline.feed import BaseFeed
 from lakegate.project.calendar import describe_spans
-from lakegate.project.roster import Roster, some_of
+from lakegate.project.roster import Roster
 from lakegate.services.notifications import Notification
+from lakegate.text import some_of
 from lakegate.threads import map_ahead
 
 # A folder of the archive with a mark for each reported date. A mark lists the senders, or is empty and stands for all.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from lakegate.contract.place import Sender, describe_sender, sender_key, sender_name, sender_options
+from lakegate.contract.place import Sender, describe_sender, key_of, sender_key, sender_name, sender_options
 from lakegate.contract.source import Source
 from lakegate.decisions.guards.objection import Objection
 from lakegate.ledger.delivery import Arrival, Delivery
@@ -34,7 +34,7 @@ class KnownSenders:
 def shown_by_paths(arrival: Arrival, source: Source) -> list[Sender]:
     """Parts that were grouped before the path had fields may show several."""
     senders = (source.pattern.places(part.path)[0].sender for part in arrival.parts)
-    return list({sender_key(sender_name(sender)): sender for sender in senders if sender}.values())
+    return list({key_of(sender): sender for sender in senders if sender}.values())
 
 
 def ambiguity(arrival: Arrival, source: Source) -> str | None:

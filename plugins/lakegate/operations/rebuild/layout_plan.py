@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lakegate.contract.layouts import Changes, Layout, check_layouts, is_hidden
 from lakegate.contract.model import Contract
-from lakegate.contract.place import Sender, sender_key, sender_name
+from lakegate.contract.place import Sender, key_of
 from lakegate.errors import SettingError
 from lakegate.operations.rebuild.old_way import NoLayout
 
@@ -107,7 +107,7 @@ def _for_each_sender(contract: Contract, needs: Sequence[Need]) -> Iterator[tupl
     """Senders share layouts where they can, also if their last files in the old way are of different days."""
     by_sender = defaultdict(list)
     for need in needs:
-        by_sender[sender_key(sender_name(need.sender))].append(need)
+        by_sender[key_of(need.sender)].append(need)
     steps = {key: own for key in sorted(by_sender) if (own := _steps(contract, by_sender[key]))}
     unknown = steps.pop("", [])
     alike = defaultdict(list)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
+from lakegate.contract.formats import applying
 from lakegate.contract.model import Contract
 from lakegate.contract.place import Sender
 from lakegate.engines.duckdb import DuckDB
@@ -27,7 +28,7 @@ from lakegate.onboarding.sample.several.matching import Family, SharedColumn, fa
 from lakegate.onboarding.sample.several.samples import SampleFile, some, some_files
 from lakegate.onboarding.sample.several.settling import Need, Settled, describe, settle
 from lakegate.onboarding.sample.several.shared_types import Types, choose_types
-from lakegate.onboarding.sample.several.sorting import Settings, Sorter, applying
+from lakegate.onboarding.sample.several.sorting import Settings, Sorter
 from lakegate.onboarding.sample.several.trial import try_draft
 from lakegate.pipeline.feed import Progress
 from lakegate.problems import Code

@@ -6,7 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import BinaryIO
 
-from lakegate.contract.place import Sender, sender_key, sender_name
+from lakegate.contract.place import Sender, key_of
+from lakegate.text import some_of
 
 _NAMED = 3
 
@@ -33,7 +34,7 @@ class SampleFile:
 
     @property
     def who(self) -> str:
-        return sender_key(sender_name(self.sender))
+        return key_of(self.sender)
 
     @property
     def look(self) -> tuple[str, str | None]:
@@ -42,9 +43,7 @@ class SampleFile:
 
 
 def some(names: Iterable[str]) -> str:
-    listed = list(dict.fromkeys(names))
-    more = f" and {len(listed) - _NAMED:,} more" if len(listed) > _NAMED else ""
-    return ", ".join(listed[:_NAMED]) + more
+    return some_of(list(dict.fromkeys(names)), _NAMED)
 
 
 def some_files(files: Iterable[SampleFile]) -> str:

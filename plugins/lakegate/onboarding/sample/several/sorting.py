@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from lakegate.contract.formats import FORMATS, NESTED, formats_with
+from lakegate.contract.formats import FORMATS, NESTED, applying, formats_with
 from lakegate.contract.source import Source
 from lakegate.engines.duckdb import DuckDB
 from lakegate.findings import Problem
@@ -31,11 +31,6 @@ class Group:
     files: list[SampleFile]
     shape: Shape
     names: dict[str, str] = field(default_factory=dict)  # what the contract calls each of the shape's columns
-
-
-def applying(source: Settings, format_: str) -> Settings:
-    """Without the settings that are for other formats."""
-    return {name: value for name, value in source.items() if format_ in (formats_with(name) or [format_])}
 
 
 class Sorter:
